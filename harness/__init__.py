@@ -1,0 +1,45 @@
+"""A harness for Kaggle-style tabular competitions."""
+
+from importlib import import_module
+from typing import Any
+
+from harness.errors import HarnessError, InputError
+from harness.hooks import hookimpl
+from harness.specs import Derive, DropRows, Fitted, GroupStat, Lookup, Metric, Model, Range, Target
+
+# Imported on first use, so that the command line starts without pandas and scikit-learn.
+_LAZY = {
+    "Column": "harness.features.columns",
+    "Competition": "harness.competition",
+    "Run": "harness.records",
+    "View": "harness.features.views",
+    "plugins": "harness.inventory",
+    "predict": "harness.predicting",
+    "run": "harness.running",
+}
+
+__all__ = [
+    "Derive",
+    "DropRows",
+    "Fitted",
+    "GroupStat",
+    "HarnessError",
+    "InputError",
+    "Lookup",
+    "Metric",
+    "Model",
+    "Range",
+    "Target",
+    "hookimpl",
+]
+__all__.extend(_LAZY)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,27 @@
+"""The command line: a thin layer over the Python API. Commands import their work when they run."""
+
+import sys
+
+import typer
+
+from harness.cli import running
+from harness.display import say
+from harness.errors import HarnessError
+
+app = typer.Typer(
+    help="Cross-validate, stack and submit tabular competitions.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # they would print local variables, credentials among them
+    rich_markup_mode=None,
+)
+for group in (running,):
+    app.add_typer(group.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="harness")
+    except (HarnessError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(getattr(error, "exit_code", 1))

@@ -1,0 +1,38 @@
+"""The hooks that a plugin may implement. They only announce objects; the objects do the work."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from harness.competition import Competition
+    from harness.specs import Feature, Metric, Model, Target
+
+hookspec = pluggy.HookspecMarker("harness")
+hookimpl = pluggy.HookimplMarker("harness")
+
+
+@hookspec
+def harness_metrics() -> list[Metric]:
+    """Metrics that `competition.toml` may name."""
+    raise NotImplementedError
+
+
+@hookspec
+def harness_target(competition: Competition) -> Target | None:
+    """A target derived from a column, in place of the configured one."""
+    raise NotImplementedError
+
+
+@hookspec
+def harness_features(competition: Competition) -> list[Feature]:
+    """Features, in the order in which they are computed."""
+    raise NotImplementedError
+
+
+@hookspec
+def harness_models(competition: Competition) -> list[Model]:
+    """Models."""
+    raise NotImplementedError

@@ -1,0 +1,163 @@
+"""The objects that plugins announce."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    import narwhals as nw
+    import pandas as pd
+
+    from harness.features.columns import Column
+
+# A Narwhals expression, several by output name, or a function of a pandas frame.
+Formula: TypeAlias = "nw.Expr | Mapping[str, nw.Expr] | Callable[[pd.DataFrame], Any]"
+Selector: TypeAlias = "Callable[[Column], bool]"
+
+
+def names(value: str | Sequence[str]) -> list[str]:
+    return [value] if isinstance(value, str) else list(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Derive:
+    """Columns computed once, over train and test, from a frame that holds no label.
+
+    A column of the same name is replaced. A formula that looks at other rows (a lag, a rank) must set
+    `whole_table`, and then cannot score new rows.
+    """
+
+    name: str
+    formula: Formula
+    _: KW_ONLY
+    whole_table: bool = False
+    default: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class GroupStat:
+    """A statistic of `column` by key, or the key's row count, over train and test."""
+
+    name: str
+    by: str | Sequence[str]
+    column: str | None = None
+    stat: Literal["count", "mean", "median", "min", "max", "sum", "std", "nunique"] = "count"
+    _: KW_ONLY
+    default: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """The columns of `table`, which has one row per key, joined on `on`."""
+
+    name: str
+    table: pd.DataFrame
+    on: str | Sequence[str]
+    _: KW_ONLY
+    default: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A transformer fitted inside each fold, on training rows and their labels.
+
+    `columns` are its inputs: names, a test on each `Column`, or None for all. With `replace` its outputs
+    take their place. With `cross_fit` a training row's value comes from a fit that left the row out.
+    """
+
+    name: str
+    transformer: Any
+    columns: str | Sequence[str] | Selector | None = None
+    _: KW_ONLY
+    replace: bool = False
+    cross_fit: bool = False
+    default: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class DropRows:
+    """Leaves out the training rows where `condition`, which may read the label, is true."""
+
+    name: str
+    condition: Formula
+    _: KW_ONLY
+    default: bool = True
+
+
+Feature: TypeAlias = Derive | GroupStat | Lookup | Fitted | DropRows
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A target computed from the column `source`, which leaves the features."""
+
+    name: str
+    source: str
+    formula: Formula
+
+
+@dataclass(frozen=True)
+class Range:
+    """A span to search; whole numbers if both ends are."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """An estimator, fitted once per fold.
+
+    Attributes:
+        view: "raw", "trees", "dense" or a `View`. Unset, it is "raw" for a pipeline that picks its own
+            columns and "dense" otherwise.
+        features: The only columns and features that it sees. Unset, it sees all that the run has.
+        extra: `Fitted` features that are off by default and that it sees as well.
+        space: The parameters to tune: a `Range` or a list of choices for each.
+        requires: Modules that it imports when it trains.
+        default: Whether it runs when neither `--models` nor `models` says what to run.
+        stacker: Whether it is a meta-model, fitted on the other models' out-of-fold predictions.
+        passthrough: Whether, as a meta-model, it sees the features too.
+        seed: Added to the run's seed.
+    """
+
+    name: str
+    estimator: Any
+    view: Any = None
+    _: KW_ONLY
+    features: Sequence[str] | None = None
+    extra: Sequence[str] = ()
+    space: Mapping[str, Range | Sequence[Any]] = field(default_factory=dict)
+    requires: Sequence[str] = ()
+    default: bool = True
+    stacker: bool = False
+    passthrough: bool = False
+    seed: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """`score(truth, predicted)`, which also gets `sample_weight=` if the competition has weights.
+
+    Attributes:
+        needs: What is scored and submitted, which decides the task. Classes arrive as 0, 1, ... with the
+            positive class of two as 1. "probability" is a vector for two classes and else a matrix;
+            "ranking" is a matrix of the `top` likeliest classes, best first.
+        objective: The loss that regressors and blends minimise.
+        log_scale: Whether to train and blend on log(1 + target).
+        bounds: Where predictions are clipped.
+    """
+
+    name: str
+    score: Callable[..., float]
+    _: KW_ONLY
+    greater_is_better: bool
+    needs: Literal["value", "probability", "label", "ordinal", "ranking"] = "value"
+    objective: Literal["squared", "absolute", "relative"] = "squared"
+    log_scale: bool = False
+    bounds: tuple[float | None, float | None] = (None, None)
+    top: int = 0
+    aliases: Sequence[str] = ()

@@ -1,0 +1,96 @@
+"""The layout of `.harness/`.
+
+Everything is named after its content and written atomically, so runs can be killed, or run at once,
+without a lock. `runs`, `trials`, `plans` and `templates` are the user's data; `cache` can be rebuilt.
+"""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from harness.errors import InputError, suggest
+from harness.files import read_json, write_bytes, write_json
+from harness.records import Run
+from harness.workspace import Folder
+
+FORMAT = 1
+
+
+class Store:
+    """One competition's share of the workspace's store."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self._marker = folder.workspace / ".harness" / "format.json"
+        if self._marker.exists() and (found := read_json(self._marker)["format"]) > FORMAT:
+            raise InputError(f"{self._marker.parent} has format {found}, from a newer harness. Upgrade this one.")
+        self.root = self._marker.parent / "competitions" / folder.name
+        self.runs = self.root / "runs"
+        self.trials = self.root / "trials"
+        self.plans = self.root / "plans"
+        self.templates = self.root / "templates"
+        self.cache = self.root / "cache"
+        self.digests = self.cache / "digests"
+        self.datasets = self.cache / "datasets"
+        self.features = self.cache / "features"
+        self.outputs = self.cache / "outputs"  # one fit's predictions, until and after its trial is whole
+        self.models = self.cache / "models"  # pickles: fitted models, their preprocessing, runs' predictors
+        self.answered = self.cache / "answered"  # digest of a run's inputs -> the run
+        self.scratches = self.cache / "scratch"
+
+    def create(self) -> None:
+        if not self._marker.exists():
+            write_bytes(self._marker.with_name(".gitignore"), b"*\n")
+            write_json(self._marker, {"format": FORMAT})
+
+    def save_run(self, run: Run) -> None:
+        """Record `run` as the latest. Its submission's path is kept relative, so a workspace can move."""
+        submission = Path(run.submission).relative_to(self.folder.workspace).as_posix()
+        write_json(self.runs / f"{run.run}.json", replace(run, submission=submission).to_dict())
+        self.mark_latest(run)
+
+    def mark_latest(self, run: Run) -> None:
+        write_bytes(self.root / "latest", run.run.encode())
+
+    def load_run(self, run_id: str | None = None) -> Run:
+        """The run whose id starts with `run_id`, or the latest."""
+        known = [file.stem for file in self.runs.glob("*.json")]
+        if not known:
+            raise InputError(f"{self.folder.name} has no run yet. Start with: harness run {self.folder.name}")
+        if run_id is None:
+            pointer = self.root / "latest"
+            if not pointer.exists() or (run_id := pointer.read_text()) not in known:
+                return self.all_runs()[-1]
+        matches = [name for name in known if name.startswith(run_id)]
+        if len(matches) != 1:
+            raise InputError(f"{len(matches)} runs of {self.folder.name} match {run_id!r}. {suggest(run_id, known)}")
+        return self._read_run(self.runs / f"{matches[0]}.json")
+
+    def all_runs(self) -> list[Run]:
+        """Oldest first."""
+        return sorted(map(self._read_run, self.runs.glob("*.json")), key=lambda run: run.created)
+
+    def _read_run(self, file: Path) -> Run:
+        run = Run.from_dict(read_json(file))
+        return replace(run, submission=str(self.folder.workspace / run.submission))
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder that lasts as long as the block. Those of killed runs are removed first."""
+        from filelock import FileLock, Timeout
+
+        self.scratches.mkdir(parents=True, exist_ok=True)
+        for other in filter(Path.is_dir, self.scratches.iterdir()):
+            with suppress(Timeout), FileLock(f"{other}.lock", timeout=0):
+                shutil.rmtree(other, ignore_errors=True)
+        directory = self.scratches / uuid.uuid4().hex
+        with FileLock(f"{directory}.lock"):
+            directory.mkdir()
+            try:
+                yield directory
+            finally:
+                shutil.rmtree(directory, ignore_errors=True)
+        Path(f"{directory}.lock").unlink(missing_ok=True)

@@ -1,0 +1,77 @@
+"""Where a competition's files are."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import InputError, suggest
+
+PACKAGE = Path(__file__).parent
+# A wheel carries the competitions inside the package; a checkout has them beside it.
+BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent / "competitions"
+CONFIG_FILE = "competition.toml"
+
+
+@dataclass(frozen=True)
+class Folder:
+    """One competition in one workspace."""
+
+    name: str
+    workspace: Path
+    definition: Path
+
+    @property
+    def config_file(self) -> Path:
+        return self.definition / CONFIG_FILE
+
+    @property
+    def home(self) -> Path:
+        """The workspace's folder for it, which differs from `definition` for a bundled competition."""
+        return self.workspace / "competitions" / self.name
+
+    @property
+    def data(self) -> Path:
+        return self.home / "data"
+
+    @property
+    def practice(self) -> Path:
+        return self.definition / "practice"
+
+    @property
+    def submissions(self) -> Path:
+        return self.workspace / "submissions" / self.name
+
+    @property
+    def plugin_file(self) -> Path | None:
+        files = (directory / "plugin.py" for directory in (self.home, self.definition))
+        return next((file for file in files if file.is_file()), None)
+
+
+def find_workspace(start: Path | str | None = None) -> Path:
+    """`start` if given, else the nearest directory upward with `competitions/`, else the current one."""
+    if start is not None:
+        return Path(start).resolve()
+    here = Path.cwd()
+    return next((path for path in (here, *here.parents) if (path / "competitions").is_dir()), here)
+
+
+def workspace_plugins(workspace: Path) -> list[Path]:
+    return sorted(file for file in (workspace / "plugins").glob("*.py") if file.name[0] not in "._")
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise InputError(f"{name!r} is not a competition name. Use letters, digits, '_', '-' and '.'.")
+
+
+def find_competition(name: str, workspace: Path | str | None = None) -> Folder:
+    check_name(name)
+    root = find_workspace(workspace)
+    parents = (root / "competitions", BUNDLED)
+    for parent in parents:
+        if (parent / name / CONFIG_FILE).is_file():
+            return Folder(name, root, parent / name)
+    known = {file.parent.name for parent in parents for file in parent.glob(f"*/{CONFIG_FILE}")}
+    raise InputError(
+        f"No competition {name!r}: {parents[0] / name / CONFIG_FILE} does not exist. {suggest(name, known)}"
+    )
