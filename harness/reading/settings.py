@@ -25,6 +25,7 @@ class ReadSettings(Section):
     files: FileNames = FileNames()
     columns: list[str] | None = None
     encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
     types: dict[str, Literal["number", "category", "text", "date"]] = {}
     date_formats: dict[str, str] = {}
 
