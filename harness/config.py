@@ -65,6 +65,11 @@ class Config(ReadSettings, Recipe):
     weight: str | None = None
     recipes: dict[str, Recipe] = {}
 
+    @property
+    def hidden_columns(self) -> list[str]:
+        """Columns that a model sees only if it asks for them by name."""
+        return [*self.drop, *filter(None, (self.weight, self.cv.group, self.cv.column))]
+
 
 SECTIONS: dict[object, type[Section]] = {"cv": CrossValidation, "ensemble": Ensembling, "files": FileNames}
 

@@ -48,7 +48,9 @@ def file_digest(path: Path, memo: Path | None = None) -> str:
     if memo is None or status.st_size < REMEMBER_ABOVE_BYTES:
         with path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
-    entry = memo / digest(path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    entry = memo / digest(
+        path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    )
     if not entry.exists():
         write_bytes(entry, file_digest(path).encode())
     return entry.read_text()

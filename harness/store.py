@@ -26,7 +26,9 @@ class Store:
         self.folder = folder
         self._marker = folder.workspace / ".harness" / "format.json"
         if self._marker.exists() and (found := read_json(self._marker)["format"]) > FORMAT:
-            raise InputError(f"{self._marker.parent} has format {found}, from a newer harness. Upgrade this one.")
+            raise InputError(
+                f"{self._marker.parent} has format {found}, from a newer harness. Upgrade this one."
+            )
         self.root = self._marker.parent / "competitions" / folder.name
         self.runs = self.root / "runs"
         self.trials = self.root / "trials"
@@ -66,7 +68,9 @@ class Store:
                 return self.all_runs()[-1]
         matches = [name for name in known if name.startswith(run_id)]
         if len(matches) != 1:
-            raise InputError(f"{len(matches)} runs of {self.folder.name} match {run_id!r}. {suggest(run_id, known)}")
+            raise InputError(
+                f"{len(matches)} runs of {self.folder.name} match {run_id!r}. {suggest(run_id, known)}"
+            )
         return self._read_run(self.runs / f"{matches[0]}.json")
 
     def all_runs(self) -> list[Run]:

@@ -71,7 +71,15 @@ def find_competition(name: str, workspace: Path | str | None = None) -> Folder:
     for parent in parents:
         if (parent / name / CONFIG_FILE).is_file():
             return Folder(name, root, parent / name)
-    known = {file.parent.name for parent in parents for file in parent.glob(f"*/{CONFIG_FILE}")}
+    known = competition_names(root)
     raise InputError(
         f"No competition {name!r}: {parents[0] / name / CONFIG_FILE} does not exist. {suggest(name, known)}"
     )
+
+
+def competition_names(workspace: Path, with_data: bool = False) -> list[str]:
+    files = (
+        file for parent in (workspace / "competitions", BUNDLED) for file in parent.glob(f"*/{CONFIG_FILE}")
+    )
+    folders = [Folder(file.parent.name, workspace, file.parent) for file in files]
+    return sorted({f.name for f in folders if not with_data or f.data.is_dir() or f.practice.is_dir()})

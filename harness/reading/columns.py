@@ -35,15 +35,23 @@ def train_columns(train: Source, settings: ReadSettings) -> Columns:
     require(train, settings.targets, "`target`")
     if settings.id and train.has_header:
         require(train, [settings.id], "`id`")
-    configured = match_names([id_name, *settings.targets, *settings.types, *settings.date_formats], train.names)
+    configured = match_names(
+        [id_name, *settings.targets, *settings.types, *settings.date_formats], train.names
+    )
     renamed = {header: name for name, header in configured.items()}
     names = [renamed.get(header, header) for header in train.names]
     if reserved := {ID, ROW}.intersection(names):
         raise InputError(f"{train.path}: the column name {min(reserved)!r} is reserved. Rename the column.")
     # An index saved with the table tells only how the rows happen to be sorted.
-    features = [name for name in names if name not in settings.targets and (name != UNNAMED_INDEX or name in configured)]
+    features = [
+        name
+        for name in names
+        if name not in settings.targets and (name != UNNAMED_INDEX or name in configured)
+    ]
     numbered = settings.id is None or id_name not in configured
-    return Columns(id_name, numbered, features if id_name in features else [id_name, *features], settings.targets)
+    return Columns(
+        id_name, numbered, features if id_name in features else [id_name, *features], settings.targets
+    )
 
 
 def require(source: Source, names: Sequence[str], why: str) -> None:
@@ -51,7 +59,9 @@ def require(source: Source, names: Sequence[str], why: str) -> None:
     if missing := [name for name in names if name not in found]:
         spare = [name for name in source.names if name not in found.values()]
         advice = suggest(missing[0], spare) if spare else ""
-        if source.has_header and sum(name[-1].isdigit() and name[0] in "-0123456789" for name in spare) * 2 > len(spare):
+        if source.has_header and sum(
+            name[-1].isdigit() and name[0] in "-0123456789" for name in spare
+        ) * 2 > len(spare):
             advice = "If the file has no header, list its `columns` in competition.toml."
         raise InputError(
             f"{source.path} has no column {listing(map(repr, missing))}, which {why} needs. {advice}".strip()
@@ -72,7 +82,9 @@ def declared_kinds(settings: ReadSettings, names: Iterable[str]) -> dict[str, Ki
     return {name: declared[key] for key, name in match_names(declared, list(names)).items()}
 
 
-def make_part(source: Source, names: Sequence[str], settings: ReadSettings, known: Mapping[str, Kind]) -> Part:
+def make_part(
+    source: Source, names: Sequence[str], settings: ReadSettings, known: Mapping[str, Kind]
+) -> Part:
     """A part with those of `names` that the file has. `known` holds the kinds that are settled already."""
     columns = match_names(names, source.names)
     formats = match_names(settings.date_formats, list(columns))

@@ -44,7 +44,9 @@ def match_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]
     wanted = list(wanted)
     exact = set(wanted) & set(present)
     others = {fold(name): name for name in reversed(present) if name not in exact}
-    matches = {name: name if name in exact else others.pop(fold(name), None) for name in dict.fromkeys(wanted)}
+    matches = {
+        name: name if name in exact else others.pop(fold(name), None) for name in dict.fromkeys(wanted)
+    }
     return {name: match for name, match in matches.items() if match is not None}
 
 
@@ -56,7 +58,9 @@ def find_layout(path: Path, encoding: str, expected: Expected) -> Layout:
         raise InputError(f"{path} is empty.")
     separators = sorted(filter(readings.get, SEPARATORS), key=lambda mark: -_regularity(mark, readings[mark]))
     known = {fold(name) for name in expected.names}
-    candidates = [(mark, record) for mark in separators for record in _candidates(mark, readings, separators[0])]
+    candidates = [
+        (mark, record) for mark in separators for record in _candidates(mark, readings, separators[0])
+    ]
     separator, header = max(candidates, key=lambda found: len(known.intersection(map(fold, found[1].cells))))
     if expected.columns and not _is_header(header, expected):
         return _headerless(path, separators[0], readings[separators[0]], expected)

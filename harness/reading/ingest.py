@@ -41,7 +41,9 @@ def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> D
     columns = train_columns(train, settings)
     sources = {"train.parquet": train}
     for position, path in enumerate(files.extra):
-        sources[f"extra-{position}.parquet"] = extra = open_file(path, settings, columns.features, labelled=True)
+        sources[f"extra-{position}.parquet"] = extra = open_file(
+            path, settings, columns.features, labelled=True
+        )
         require(extra, columns.targets, "an extra training file")
     test = _open_test(files.test, settings, columns) if files.test else None
     expected = Expected([*columns.features, *settings.types])
@@ -62,7 +64,9 @@ def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> D
         def staged(name: str) -> Path:
             return publish.enter_context(atomic(directory / name))
 
-        kinds, notes = _write_rows({staged(name): part for name, part in parts.items()}, columns, declared, settings, test)
+        kinds, notes = _write_rows(
+            {staged(name): part for name, part in parts.items()}, columns, declared, settings, test
+        )
         habits = Habits.of(list(parts.values()))
         for name, source in tables.items():
             notes += _write_table(source, staged(table_files[name]), kinds, settings, habits)
@@ -94,8 +98,12 @@ def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> D
 def read_rows(path: Path, dataset: Dataset, settings: ReadSettings) -> pa.Table:
     """New rows under the dataset's schema: ID and every column of its `kinds`."""
     source = open_file(path, settings, [*dataset.kinds, *dataset.aside], labelled=False)
-    may_number = dataset.formats["numbered"] or (not source.has_header and dataset.kinds[dataset.id_name] == "id")
-    require(source, [name for name in dataset.kinds if name != dataset.id_name or not may_number], "the model")
+    may_number = dataset.formats["numbered"] or (
+        not source.has_header and dataset.kinds[dataset.id_name] == "id"
+    )
+    require(
+        source, [name for name in dataset.kinds if name != dataset.id_name or not may_number], "the model"
+    )
     # No model learnt anything from a column that was blank throughout, whatever it holds now.
     names = [name for name in dataset.kinds if name not in dataset.formats["blank"]]
     with closing(make_part(source, names, settings, dataset.kinds)) as part:
@@ -153,7 +161,9 @@ def _write_rows(
     return kinds(), notes
 
 
-def _write_table(source: Source, path: Path, main: Kinds, settings: ReadSettings, habits: Habits) -> list[str]:
+def _write_table(
+    source: Source, path: Path, main: Kinds, settings: ReadSettings, habits: Habits
+) -> list[str]:
     """Write a side table. A column named like a main one takes its name and kind, so that joins match."""
     renamed = {header: name for name, header in match_names(main, source.names).items()}
     names = [renamed.get(header, header) for header in source.names]
@@ -197,7 +207,9 @@ def _write_parquet(path: Path, tables: Iterator[pa.Table]) -> None:
         for table in tables:
             if writer is None:
                 # Dictionaries and statistics for floats cost more time than they save.
-                strings = [field.name for field in table.schema if field.type == pa.string() and field.name != ID]
+                strings = [
+                    field.name for field in table.schema if field.type == pa.string() and field.name != ID
+                ]
                 writer = stack.enter_context(
                     pq.ParquetWriter(path, table.schema, use_dictionary=strings, write_statistics=[ROW])
                 )
@@ -247,5 +259,7 @@ def _column_notes(parts: Sequence[Part], columns: Columns) -> list[str]:
             unused.remove(UNNAMED_INDEX)
             notes.append(f"{part.source.path.name}: the first column has no name and is left out.")
         if unused:
-            notes.append(f"{part.source.path.name}: left out, as the training file lacks them: {listing(unused)}.")
+            notes.append(
+                f"{part.source.path.name}: left out, as the training file lacks them: {listing(unused)}."
+            )
     return notes

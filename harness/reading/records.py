@@ -23,7 +23,9 @@ def read_lines(path: Path, encoding: str) -> Generator[str, None, None]:
             # Bytes that do not decode are let through, so that the message can name their line.
             text = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="")
         except LookupError:
-            raise InputError(f'`encoding` is {encoding!r}, which is unknown. Try "utf-8" or "cp1252".') from None
+            raise InputError(
+                f'`encoding` is {encoding!r}, which is unknown. Try "utf-8" or "cp1252".'
+            ) from None
         number = 1
         try:
             while line := text.readline(MAX_LINE_CHARACTERS + 1):

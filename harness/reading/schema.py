@@ -38,7 +38,9 @@ def infer_kind(column: Sequence[Evidence]) -> Kind:
             return "date"
     elif numbers and _are_numbers(column, numbers, present):
         return "number"
-    return "text" if _is_free_text([value for evidence in column for value in evidence.sample]) else "category"
+    return (
+        "text" if _is_free_text([value for evidence in column for value in evidence.sample]) else "category"
+    )
 
 
 def is_timestamp(column: Sequence[Evidence]) -> bool:

@@ -138,7 +138,9 @@ class TextSource:
         """The header cut or padded to the record's width, if only blanks are lost or gained by that."""
         width = len(record.cells)
         header = (self._header + [""] * width)[:width]
-        nameless = [cell for name, cell in zip(header, record.cells, strict=True) if not name and cell.strip()]
+        nameless = [
+            cell for name, cell in zip(header, record.cells, strict=True) if not name and cell.strip()
+        ]
         if nameless or any(self._header[width:]):
             found = f"{width} cell{'s' * (width > 1)}"
             if width == len(self._header):

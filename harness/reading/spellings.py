@@ -107,7 +107,9 @@ def _dates(values: pa.Array, day_format: str) -> pa.Array:
         try:
             parsed = pd.to_datetime(left, format=full_format, errors="coerce", utc=True).dropna()
         except (ValueError, re.error) as error:
-            raise InputError(f"[date_formats] has {day_format!r}, which is not a date format: {error}") from None
+            raise InputError(
+                f"[date_formats] has {day_format!r}, which is not a date format: {error}"
+            ) from None
         dates[parsed.index] = parsed.dt.tz_localize(None).dt.as_unit("us")
         left = left.drop(parsed.index)
     return pa.array(dates, TIMESTAMP)

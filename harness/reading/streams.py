@@ -27,7 +27,9 @@ def table_stem(name: str) -> str | None:
 
 
 def zipped_tables(archive: zipfile.ZipFile) -> list[str]:
-    return [entry.filename for entry in archive.infolist() if not entry.is_dir() and table_stem(entry.filename)]
+    return [
+        entry.filename for entry in archive.infolist() if not entry.is_dir() and table_stem(entry.filename)
+    ]
 
 
 def open_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:

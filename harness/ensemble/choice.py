@@ -1,0 +1,154 @@
+"""Choosing among the best model, a blend and a stack, each scored on rows that it was not fitted on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.ensemble.blend import ROUNDS, Objective, mixed
+from harness.ensemble.rules import tune_rules
+from harness.folds import Plan
+from harness.task import Labels, Rule, Task
+from harness.training.predictions import Predictions
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Scores on the plan's validated rows."""
+
+    task: Task
+    labels: Labels
+    plan: Plan
+
+    def score(self, finished: Sequence[np.ndarray]) -> float:
+        """`finished` holds each target's predictions for the validated rows."""
+        return self.task.score(self.labels.take(self.plan.validated), finished)
+
+    def fold_scores(self, finished: Sequence[np.ndarray]) -> np.ndarray:
+        scores = []
+        for split in self.plan.second_level:
+            positions = np.searchsorted(self.plan.validated, split.valid)
+            scores.append(
+                self.task.score(self.labels.take(split.valid), [part[positions] for part in finished])
+            )
+        return np.array(scores)
+
+    def spread(self, finished: Sequence[np.ndarray]) -> float | None:
+        scores = self.fold_scores(finished)
+        return float(np.std(defined, ddof=1)) if len(defined := scores[np.isfinite(scores)]) > 1 else None
+
+    def finished(self, predictions: Predictions) -> list[np.ndarray]:
+        return self.task.finish_all(predictions.mean_oof[self.plan.validated])
+
+    def constant_outputs(self) -> np.ndarray:
+        """The one row of outputs that serves best for all rows."""
+        task, labels = self.task, self.labels.take(self.plan.pool)
+        outputs = []
+        for position, (target, y) in enumerate(zip(task.targets, labels.y.T, strict=True)):
+            weights = task.fit_weights(labels, position)
+            if target.kind == "multiclass":
+                shares = np.bincount(y.astype(int), weights, len(target.classes))
+                outputs.extend(shares / shares.sum())
+            elif target.classifies or task.metric.objective == "squared":
+                outputs.append(np.average(y, weights=weights))
+            else:
+                outputs.append(np.quantile(y, 0.5, weights=weights, method="inverted_cdf"))
+        return np.array(outputs)
+
+    def constant_score(self) -> float:
+        rows = len(self.plan.validated)
+        options = [self.task.finish_all(np.tile(self.constant_outputs(), (rows, 1)))]
+        if self.task.metric.needs == "label" and self.task.kind == "binary":  # F1 prefers always saying yes
+            options.append([np.ones(rows, int)] * len(self.task.targets))
+        return min(map(self.score, options), key=self.task.loss)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    members: list[Predictions]
+    weights: np.ndarray  # fitted on all validated rows, for the test rows
+    fold_weights: list[np.ndarray]  # for each second-level split, fitted on its training rows
+    outputs: np.ndarray  # for the validated rows, each mixed by its split's weights
+    score: float
+    losses: np.ndarray  # per split: what candidates are compared on
+    loss: float
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    name: str
+    members: list[Predictions]
+    weights: np.ndarray
+    rules: list[Rule]
+    outputs: np.ndarray  # for the validated rows
+    finished: list[np.ndarray]  # the same, as scored
+    scores: dict[str, float]  # of every candidate
+
+    @property
+    def score(self) -> float:
+        return self.scores[self.name]
+
+    @property
+    def test(self) -> np.ndarray:
+        return mixed([member.test for member in self.members], self.weights)
+
+
+def candidate(judge: Judge, name: str, members: list[Predictions], rounds: int = ROUNDS) -> Candidate:
+    task, plan = judge.task, judge.plan
+    oofs = [member.mean_oof for member in members]
+    objective = Objective(task, judge.labels, oofs)
+    outputs = np.empty((len(plan.validated), len(task.outputs)))
+    fold_weights, smooth = [], []
+    for split in plan.second_level:
+        fold_weights.append(objective.weights(split.train, rounds))
+        outputs[np.searchsorted(plan.validated, split.valid)] = part = mixed(
+            oofs, fold_weights[-1], split.valid
+        )
+        smooth.append(objective.loss(part, split.valid))
+    score = judge.score(task.finish_all(outputs))
+    # A metric that moves in steps is too noisy to choose by.
+    loss = objective.loss(outputs, plan.validated) if task.decides else task.loss(score)
+    weights = objective.weights(plan.validated, rounds)
+    return Candidate(name, members, weights, fold_weights, outputs, score, np.array(smooth), loss)
+
+
+def choose(judge: Judge, models: list[Predictions], stackers: list[Predictions], method: str) -> Ensemble:
+    """The simplest candidate that is not beaten, or the one that `method` names."""
+    candidates = [candidate(judge, "best", models, rounds=1)]
+    if len(models) > 1:
+        candidates.append(candidate(judge, "blend", models))
+    if stackers:
+        candidates.append(candidate(judge, "stack", stackers))
+    kept = candidates[0]
+    for rival in candidates[1:]:
+        if method == rival.name or (method not in ("best", kept.name) and _beats(rival, kept)):
+            kept = rival
+    return _with_rules(judge, kept, {each.name: each.score for each in candidates})
+
+
+def _beats(rival: Candidate, kept: Candidate) -> bool:
+    """A stack's inputs share its folds, which flatters it a little: it must win by a standard error."""
+    gains = kept.losses - rival.losses
+    noise = np.std(gains, ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else 0
+    return rival.loss < kept.loss and (rival.name != "stack" or gains.mean() > noise)
+
+
+def _with_rules(judge: Judge, kept: Candidate, scores: dict[str, float]) -> Ensemble:
+    """Tuned thresholds or cut points, if they beat the plain ones on rows that did not tune them."""
+    task, plan, labels = judge.task, judge.plan, judge.labels
+    name, finished = kept.name, task.finish_all(kept.outputs)
+    rules: list[Rule] = [None] * len(task.targets)
+    if task.metric.needs in ("label", "ordinal"):
+        oofs, tuned = [member.mean_oof for member in kept.members], [part.copy() for part in finished]
+        for split, weights in zip(plan.second_level, kept.fold_weights, strict=True):
+            fold_rules = tune_rules(task, labels.take(split.train), mixed(oofs, weights, split.train))
+            positions = np.searchsorted(plan.validated, split.valid)
+            for whole, part in zip(tuned, task.finish_all(kept.outputs[positions], fold_rules), strict=True):
+                whole[positions] = part
+        tuned_name = f"{kept.name}, tuned {'threshold' if task.kind == 'binary' else 'cuts'}"
+        scores[tuned_name] = judge.score(tuned)
+        if task.loss(scores[tuned_name]) < task.loss(kept.score):
+            name, finished = tuned_name, tuned
+            rules = tune_rules(task, labels.take(plan.validated), mixed(oofs, kept.weights, plan.validated))
+    return Ensemble(name, kept.members, kept.weights, rules, kept.outputs, finished, scores)

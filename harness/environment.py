@@ -1,0 +1,76 @@
+"""The code and the machine that a run depends on."""
+
+import os
+import site
+import sys
+import sysconfig
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.files import digest, file_digest
+from harness.workspace import PACKAGE
+
+MEMORY_VARIABLE = "HARNESS_MEMORY_GB"
+CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@cache
+def own_packages() -> tuple[Path, ...]:
+    builtins = find_spec("harness_plugins")
+    assert builtins is not None and builtins.origin is not None
+    return PACKAGE, Path(builtins.origin).parent
+
+
+@cache
+def is_library(file: str) -> bool:
+    """Whether `file` is installed code or the harness's own, as opposed to code that the user edits."""
+    if file.startswith("<"):
+        return file.startswith("<frozen")
+    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    path = Path(file)
+    if path.is_relative_to(PACKAGE / "bundled"):
+        return False
+    return any(path.is_relative_to(root) for root in (*installed, *own_packages()))
+
+
+def distributions() -> list[str]:
+    """Each installed distribution as `name-version`, without importing any."""
+    found = (entry for directory in sys.path for entry in Path(directory).glob("*.dist-info"))
+    return sorted({entry.stem.lower() for entry in found})
+
+
+@cache
+def versions(module: str) -> list[str]:
+    """The distributions named after a top-level module."""
+    return [name for name in distributions() if name.startswith((f"{module}-", f"{module}_cpu-"))]
+
+
+@cache
+def harness_digest() -> str:
+    """Covers the harness's source and the libraries that every result depends on."""
+    sources = [
+        file for root in own_packages() for file in sorted(root.rglob("*.py")) if is_library(str(file))
+    ]
+    libraries = [
+        versions(name) for name in ("narwhals", "numpy", "pandas", "pyarrow", "scikit_learn", "scipy")
+    ]
+    return digest([file_digest(file) for file in sources], libraries, sys.version_info[:2])
+
+
+def available_memory() -> int:
+    """The bytes that a run may use: what is free, within the container's limit and the user's."""
+    import psutil
+
+    limits = [psutil.virtual_memory().available]
+    for file in CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # no container, or "max"
+            limits.append(int(Path(file).read_text()))
+    if stated := os.environ.get(MEMORY_VARIABLE):
+        try:
+            limits.append(int(float(stated) * 2**30))
+        except ValueError:
+            raise InputError(f"{MEMORY_VARIABLE} must be a number of gigabytes, not {stated!r}.") from None
+    return min(limits)

@@ -1,0 +1,1 @@
+"""Label-free columns, in-fold transformers, and the views that models see."""

@@ -1,0 +1,164 @@
+"""The label-free table: the files' columns and what plugins derive from them, computed once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from harness.dataset import Dataset, Kind
+from harness.errors import InputError, listing
+from harness.features.columns import Column, content_digest, keyed, profile, tidy, tidy_column
+from harness.features.formulas import evaluate, expressions, missing_column, row_wise
+from harness.files import atomic, digest
+from harness.fingerprint import fingerprint
+from harness.importing import blamed_on
+from harness.specs import Derive, DropRows, GroupStat, Lookup, names
+
+LabelFree = Derive | GroupStat | Lookup
+Step = Derive | Lookup  # a GroupStat is kept as its Lookup
+
+
+@dataclass(frozen=True)
+class FeatureJob:
+    """What an engine needs to build the table."""
+
+    dataset: Dataset
+    kinds: dict[str, Kind]  # the files' columns that plugins may read
+    features: list[LabelFree]
+    origins: dict[str, str]  # feature -> the file that announced it
+    cache: Path
+    salt: str  # covers the other files in the competition's folder, which a function may read
+    fresh: bool
+
+    def culprit(self, name: str) -> str:
+        return f"The feature {name!r} of {self.origins[name]}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Every row, train and test, in row key order. An engine may subclass it to keep `frame` elsewhere."""
+
+    frame: pd.DataFrame
+    columns: dict[str, Column]
+    digests: dict[str, str]  # per column: changes when its values do
+    outputs: dict[str, list[str]]  # feature -> the columns that it made
+    steps: list[Step]  # replayed on new rows
+
+    def column(self, name: str) -> pd.Series:
+        return self.frame[name]
+
+    def matching(self, feature: DropRows, rows: np.ndarray, labels: pd.DataFrame) -> np.ndarray:
+        """Those of `rows`, whose targets are `labels`, that meet the feature's condition."""
+        frame = self.frame.iloc[rows]
+        frame = pd.concat([frame, labels.set_axis(frame.index)], axis=1)
+        return rows[evaluate(feature.name, feature.condition, frame).iloc[:, 0].to_numpy() == 1]
+
+
+def read_columns(paths: Sequence[Path], wanted: Sequence[str]) -> dict[str, pa.ChunkedArray]:
+    table = pa.concat_tables(pq.ParquetFile(path).read(list(wanted)) for path in paths)
+    return {name: table[name] for name in wanted}
+
+
+def as_frame(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
+    """Empties `columns` as it goes, so that the table is never held twice."""
+    converted = {name: tidy_column(columns.pop(name).to_pandas()) for name in list(columns)}
+    pa.default_memory_pool().release_unused()
+    return keyed(pd.DataFrame(converted, copy=False))
+
+
+def build_table(job: FeatureJob) -> Table:
+    frame = as_frame(read_columns(job.dataset.paths, list(job.kinds)))
+    digests = {name: digest(job.dataset.key, name) for name in job.kinds}
+    outputs, steps = {}, []
+    for feature in job.features:
+        with blamed_on(job.culprit(feature.name)):
+            step = as_lookup(feature, frame) if isinstance(feature, GroupStat) else feature
+            made = _computed(step, frame, digests, job)
+        frame = with_columns(frame, made)
+        digests |= {name: content_digest(made[name]) for name in made}
+        outputs[feature.name] = list(made)
+        steps.append(step)
+    return Table(frame, profile(frame, job.kinds), digests, outputs, steps)
+
+
+def _computed(step: Step, frame: pd.DataFrame, digests: dict[str, str], job: FeatureJob) -> pd.DataFrame:
+    if isinstance(step, Lookup):
+        return looked_up(step, frame)
+    if expressions(step.name, step.formula) is not None:  # quicker to compute than to load
+        return derived(step, frame)
+    file = job.cache / f"{digest(fingerprint(step), digests, job.salt)}.parquet"
+    if job.fresh or not file.exists():
+        with atomic(file) as temporary:
+            pq.write_table(pa.Table.from_pandas(derived(step, frame), preserve_index=False), temporary)
+    return tidy(pq.ParquetFile(file).read().to_pandas()).set_axis(frame.index)
+
+
+def derived(feature: Derive, frame: pd.DataFrame) -> pd.DataFrame:
+    """The feature's columns, after checking that a row's values depend on that row alone."""
+    made = evaluate(feature.name, feature.formula, frame, positional=not feature.whole_table)
+    if feature.whole_table or row_wise(
+        lambda rows: evaluate(feature.name, feature.formula, rows), frame, made
+    ):
+        return made
+    raise InputError(
+        "a row's value depends on other rows, on their order or on chance. Keep the frame's index if it sorts; "
+        "use GroupStat or Fitted for a statistic; set whole_table=True for a lag or a rank."
+    )
+
+
+def as_lookup(feature: GroupStat, frame: pd.DataFrame) -> Lookup:
+    keys = names(feature.by)
+    require(frame, [*keys, *filter(None, [feature.column])])
+    if feature.column is None and feature.stat != "count":
+        raise InputError(f"the statistic {feature.stat!r} needs a column.")
+    groups = frame.groupby(keys, sort=False)
+    values = groups.size() if feature.column is None else groups[feature.column].agg(feature.stat)
+    return Lookup(feature.name, values.rename(feature.name).reset_index(), keys)
+
+
+def looked_up(feature: Lookup, frame: pd.DataFrame) -> pd.DataFrame:
+    keys = names(feature.on)
+    require(frame, keys)
+    table = feature.table if set(keys) <= set(feature.table) else feature.table.reset_index()
+    table = tidy(table).dropna(subset=keys)  # a blank key matches nothing
+    if len(repeated := table[table.duplicated(keys)]):
+        example = listing(repeated[keys].iloc[0])
+        raise InputError(f"its table has several rows for the key {example}. Aggregate them first.")
+    joined = frame[keys].merge(table, on=keys, how="left").drop(columns=keys).set_axis(frame.index)
+    return joined.rename(columns={name: f"{feature.name}_{name}" for name in joined if name != feature.name})
+
+
+def require(frame: pd.DataFrame, wanted: Sequence[str]) -> None:
+    for name in wanted:
+        if name not in frame:
+            raise InputError(missing_column(name, list(frame)))
+
+
+def with_columns(frame: pd.DataFrame, made: pd.DataFrame) -> pd.DataFrame:
+    """`frame` and `made` side by side; a column that both have keeps its place and takes the new values."""
+    replaced = frame.columns.intersection(made.columns)
+    if replaced.empty:
+        return pd.concat([frame, made], axis=1)
+    order = frame.columns.append(made.columns.difference(replaced, sort=False))
+    return pd.concat([frame.drop(columns=replaced), made], axis=1)[order]
+
+
+def replay(steps: Sequence[Step], frame: pd.DataFrame) -> pd.DataFrame:
+    """The table's columns for new rows."""
+    for step in steps:
+        with blamed_on(f"The feature {step.name!r}"):
+            if isinstance(step, Derive) and step.whole_table:
+                raise InputError(
+                    "it needs the whole table, so it cannot score new rows. Run on them as the test file."
+                )
+            made = (
+                looked_up(step, frame)
+                if isinstance(step, Lookup)
+                else evaluate(step.name, step.formula, frame)
+            )
+        frame = with_columns(frame, made)
+    return frame

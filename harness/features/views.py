@@ -1,0 +1,126 @@
+"""Views: the encoding that a model needs, fitted once per fold and shared by the models that use it."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from harness.errors import InputError, suggest
+from harness.features.columns import Column, codes, numbers
+from harness.specs import Model
+
+SCALING_SAMPLE = 100_000
+
+
+class View:
+    """The frame as it is. Subclass it for an encoding of your own; `names_` labels the output's columns."""
+
+    names_: list[str]
+
+    def fit(self, frame: pd.DataFrame, columns: Mapping[str, Column]) -> Self:
+        self.names_ = list(frame)
+        return self
+
+    def transform(self, frame: pd.DataFrame) -> Any:
+        return frame
+
+
+class Trees(View):
+    """A float32 matrix: numbers with their blanks, and categories as codes in alphabetical order."""
+
+    def fit(self, frame: pd.DataFrame, columns: Mapping[str, Column]) -> Self:
+        self.names_ = [name for name in frame if columns[name].kind in ("number", "date", "category")]
+        self.levels_ = {
+            name: pa.array(sorted(columns[name].levels), pa.large_string())
+            for name in self.names_
+            if columns[name].kind == "category"
+        }
+        return self
+
+    def transform(self, frame: pd.DataFrame) -> np.ndarray:
+        matrix = np.empty((len(frame), len(self.names_)), np.float32, order="F")
+        for position, name in enumerate(self.names_):
+            levels = self.levels_.get(name)
+            matrix[:, position] = numbers(frame[name]) if levels is None else codes(frame[name], levels)
+        return np.ascontiguousarray(matrix)
+
+
+class Dense(View):
+    """A float32 matrix without blanks: standardised numbers, flags for their blanks, one-hot categories."""
+
+    def __init__(self, max_levels: int = 50) -> None:
+        self.max_levels = max_levels
+
+    def fit(self, frame: pd.DataFrame, columns: Mapping[str, Column]) -> Self:
+        self.numbers_ = [name for name in frame if columns[name].kind in ("number", "date")]
+        self.flagged_ = [name for name in self.numbers_ if columns[name].missing]
+        self.levels_ = {
+            name: pa.array(columns[name].levels[: self.max_levels], pa.large_string())
+            for name in frame
+            if columns[name].kind == "category"
+        }
+        self.names_ = self.fit_numbers(frame) if self.numbers_ else []
+        self.width_ = len(self.names_)
+        self.names_ += [f"{name} is blank" for name in self.flagged_]
+        self.slots_ = {}  # per category: the output column of each code, or -1
+        for name, levels in self.levels_.items():
+            rare, blank = columns[name].distinct > len(levels), columns[name].missing
+            shown = np.array([True] * len(levels) + [rare, blank])
+            self.slots_[name] = np.where(shown, len(self.names_) + shown.cumsum() - 1, -1)
+            self.names_ += [f"{name}={level}" for level in levels.to_pylist()]
+            self.names_ += [f"{name} is rare"] * rare + [f"{name} is blank"] * blank
+        return self
+
+    def sample(self, frame: pd.DataFrame) -> np.ndarray:
+        """The numbers of evenly spaced rows."""
+        step = -(-len(frame) // SCALING_SAMPLE)
+        return np.column_stack([numbers(frame[name])[::step] for name in self.numbers_]).astype(
+            float, copy=False
+        )
+
+    def fit_numbers(self, frame: pd.DataFrame) -> list[str]:
+        """Learn how to write the numbers, and name the columns that they will take."""
+        with np.errstate(all="ignore"):  # a column may be blank in this fold
+            scaler = StandardScaler().fit(self.sample(frame))
+        self.mean_, self.scale_ = scaler.mean_, scaler.scale_
+        return list(self.numbers_)
+
+    def write_numbers(self, frame: pd.DataFrame, matrix: np.ndarray) -> None:
+        for position, name in enumerate(self.numbers_):
+            scaled = (numbers(frame[name]) - self.mean_[position]) / self.scale_[position]
+            # No sampled row lies this far out; a wild one elsewhere must not sink a linear model.
+            matrix[:, position] = np.where(np.isnan(scaled), 0, np.clip(scaled, -1e3, 1e3))
+
+    def transform(self, frame: pd.DataFrame) -> np.ndarray:
+        matrix = np.zeros((len(frame), len(self.names_)), np.float32, order="F")
+        if self.numbers_:
+            self.write_numbers(frame, matrix)
+        for position, name in enumerate(self.flagged_, self.width_):
+            matrix[:, position] = np.isnan(numbers(frame[name]))
+        for name, levels in self.levels_.items():
+            slots = self.slots_[name][codes(frame[name], levels)]
+            matrix[np.flatnonzero(slots >= 0), slots[slots >= 0]] = 1
+        return np.ascontiguousarray(matrix)
+
+
+VIEWS = {"raw": View, "trees": Trees, "dense": Dense}
+
+
+def first_step(estimator: Any) -> Any:
+    return first_step(estimator[0]) if isinstance(estimator, Pipeline) else estimator
+
+
+def view_of(model: Model) -> View:
+    if isinstance(model.view, View):
+        return model.view
+    name = model.view or ("raw" if isinstance(first_step(model.estimator), ColumnTransformer) else "dense")
+    if name not in VIEWS:
+        raise InputError(
+            f"The model {model.name!r} has no such view as {name!r}. {suggest(str(name), VIEWS)}"
+        )
+    return VIEWS[name]()

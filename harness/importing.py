@@ -1,0 +1,73 @@
+"""Importing the user's plugin files.
+
+They never stay in `sys.modules`. So each run sees them as they are on disk, two competitions may each
+have a `helpers.py`, and cloudpickle stores their code with a model instead of a reference to it.
+"""
+
+import importlib.util
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from types import ModuleType
+
+from harness.environment import is_library
+from harness.errors import HarnessError, InputError, describe
+from harness.workspace import Folder
+
+
+class Importer:
+    def __init__(self, folder: Folder) -> None:
+        self.directories = [folder.home, folder.definition, folder.workspace / "plugins"]
+        self.files: set[Path] = set()  # every editable module seen
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Make the plugins' neighbours importable, and keep what plugins print off standard output."""
+        path, no_bytecode = sys.path[:], sys.dont_write_bytecode
+        sys.path.extend(map(str, self.directories))  # last, so that plugins/catboost.py hides nothing
+        sys.dont_write_bytecode = True
+        importlib.invalidate_caches()
+        self.forget()
+        try:
+            with redirect_stdout(sys.stderr):
+                yield
+        finally:
+            self.forget()
+            sys.path[:], sys.dont_write_bytecode = path, no_bytecode
+
+    def load(self, file: Path) -> ModuleType:
+        name = f"harness_plugin_{file.parent.name}_{file.stem}".replace(".", "_")
+        spec = importlib.util.spec_from_file_location(name, file)
+        assert spec is not None and spec.loader is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        # Compiled here because a cached .pyc cannot tell apart two edits within one second.
+        exec(compile(file.read_bytes(), str(file), "exec"), vars(module))
+        return module
+
+    def forget(self) -> None:
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if isinstance(file, str) and name != "__main__" and not is_library(file):
+                self.files.add(Path(file))
+                if any(Path(file).is_relative_to(directory) for directory in self.directories):
+                    del sys.modules[name]
+
+
+def located(error: BaseException) -> str:
+    """`error` on one line, with the deepest line of the user's code that it passed through."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_library(frame.filename)]
+    frames = [frame for frame in frames if frame.filename.endswith(".py")]
+    return describe(error) + (f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else "")
+
+
+@contextmanager
+def blamed_on(culprit: str) -> Iterator[None]:
+    """Turn whatever a plugin raises into a plain message that names it."""
+    try:
+        yield
+    except HarnessError as error:
+        raise InputError(f"{culprit}: {error}") from error
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{culprit}: {located(error)}") from error

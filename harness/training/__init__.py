@@ -1,0 +1,1 @@
+"""Model x fold jobs, and the trials that they add up to."""

@@ -1,0 +1,157 @@
+"""Using any scikit-learn-style estimator without a wrapper."""
+
+import inspect
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from harness.errors import InputError
+from harness.folds import Pairs, Scheme
+from harness.task import TargetColumn
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The training side of one fit, for one target."""
+
+    rows: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray | None
+    target: TargetColumn
+    scheme: Scheme
+    seed: int
+
+    @cached_property
+    def inner(self) -> Pairs:
+        """Splits of these rows, by position, that obey the plan's groups and time."""
+        return self.scheme.inner(self.rows)
+
+    @property
+    def inner_is_partition(self) -> bool:
+        held = np.concatenate([self.rows[:0], *(held for _, held in self.inner)])
+        return len(held) == len(np.unique(held)) == len(self.rows)
+
+    def take(self, positions: np.ndarray) -> "Fold":
+        weights = None if self.weights is None else self.weights[positions]
+        return replace(self, rows=self.rows[positions], y=self.y[positions], weights=weights)
+
+
+def parameters(estimator: Any) -> dict[str, Any]:
+    return estimator.get_params() if hasattr(estimator, "get_params") else {}
+
+
+def configured(estimator: Any, fold: Fold) -> Any:
+    """A fresh copy that is seeded, uses one thread, and whose inner splits obey the plan."""
+    estimator = clone(estimator, safe=False)
+    current = parameters(estimator)
+    changes: dict[str, Any] = {}
+    for path, value in current.items():
+        prefix, _, name = path.rpartition("__")
+        owner = current[prefix] if prefix else estimator
+        scikit_learn = type(owner).__module__.startswith("sklearn.")
+        if name == "random_state" and value is None:
+            changes[path] = fold.seed
+        elif name == "n_jobs" and (value == -1 or (value is None and not scikit_learn)):
+            changes[path] = 1
+        elif name == "target_type" and value == "auto" and not fold.target.classifies:
+            changes[path] = "continuous"  # whole numbers would be taken for classes
+        elif (
+            name == "cv"
+            and _sees_all_rows(path, current, estimator)
+            and _takes_our_splits(value, owner, fold)
+        ):
+            changes[path] = fold.inner
+    if changes:
+        estimator.set_params(**changes)
+    return estimator
+
+
+def _sees_all_rows(path: str, current: dict[str, Any], estimator: Any) -> bool:
+    """False inside a search, a stack or a bag, which fit their members on subsets."""
+    steps = path.split("__")[:-1]
+    outer = [estimator, *(current["__".join(steps[:depth])] for depth in range(1, len(steps)))][: len(steps)]
+    return not any({"cv", "max_samples"} & set(parameters(owner)) for owner in outer)
+
+
+def _takes_our_splits(value: Any, owner: Any, fold: Fold) -> bool:
+    constrained = fold.scheme.groups is not None or fold.scheme.times is not None or fold.scheme.splitter
+    if value is None and not constrained:  # for RidgeCV this is the quick leave-one-out
+        return False
+    if hasattr(owner, "target_type") and not fold.inner_is_partition:
+        return False
+    return (value is None or isinstance(value, int)) and bool(fold.inner)
+
+
+def weight_argument(estimator: Any) -> str | None:
+    """The keyword under which `fit` takes sample weights, if it does."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return (inner := weight_argument(last)) and f"{name}__{inner}"
+    accepted = inspect.signature(estimator.fit).parameters.values()
+    takes = any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in accepted)
+    return "sample_weight" if takes else None
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A fitted estimator that predicts a target's outputs, whichever classes its fold lacked."""
+
+    estimator: Any  # None if the fold had one value
+    target: TargetColumn
+    seen: np.ndarray  # the classes in its fold, or the one value
+
+    @classmethod
+    def fit(cls, estimator: Any, matrix: Any, fold: Fold) -> "Learner":
+        if (fold.y == fold.y[0]).all():
+            return cls(None, fold.target, fold.y[:1])
+        y, seen = fold.y, np.empty(0)
+        if fold.target.classifies or (fold.target.kind == "ordinal" and _is_classifier(estimator)):
+            seen, y = np.unique(fold.y.astype(int), return_inverse=True)
+        elif _is_classifier(estimator):
+            raise InputError("it is a classifier, and the metric scores a quantity.")
+        keyword = weight_argument(estimator)
+        estimator.fit(matrix, y, **({keyword: fold.weights} if keyword and fold.weights is not None else {}))
+        return cls(estimator, fold.target, seen)
+
+    def predict(self, matrix: Any) -> np.ndarray:
+        rows = matrix.shape[0]
+        if not self.target.classifies:
+            if self.estimator is None:
+                return np.full((rows, 1), self.seen[0], float)
+            values = (
+                self._probabilities(matrix) @ self.seen if len(self.seen) else self.estimator.predict(matrix)
+            )
+            return _checked(np.asarray(values, float).reshape(rows, 1))
+        full = np.zeros((rows, len(self.target.classes)))
+        full[:, self.seen] = 1 if self.estimator is None else self._probabilities(matrix)
+        return _checked(full[:, 1:] if self.target.kind == "binary" else full)
+
+    def _probabilities(self, matrix: Any) -> np.ndarray:
+        if hasattr(self.estimator, "predict_proba"):
+            return np.asarray(self.estimator.predict_proba(matrix))
+        if hasattr(self.estimator, "decision_function"):
+            margin = np.asarray(self.estimator.decision_function(matrix), float)
+            return special.softmax(margin if margin.ndim == 2 else np.column_stack([-margin, margin]), axis=1)
+        values = np.asarray(self.estimator.predict(matrix), float).ravel()
+        if len(self.seen) == 2:
+            return np.column_stack([1 - values, values]).clip(0, 1)
+        if not np.isin(values, np.arange(len(self.seen))).all():
+            raise InputError("it is a regressor, and the target has several classes.")
+        return np.eye(len(self.seen))[values.astype(int)]
+
+
+def _is_classifier(estimator: Any) -> bool:
+    return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+
+
+def _checked(outputs: np.ndarray) -> np.ndarray:
+    if not np.isfinite(outputs).all():
+        raise InputError(
+            f"it predicted NaN or infinity for {(~np.isfinite(outputs)).any(axis=1).sum()} rows."
+        )
+    return outputs

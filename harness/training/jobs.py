@@ -1,0 +1,151 @@
+"""One fit: the unit of work that an engine runs, anywhere."""
+
+import io
+import random
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+
+from harness.errors import InputError
+from harness.features.table import Table
+from harness.files import digest, write_bytes
+from harness.folds import Scheme, Split
+from harness.specs import Model
+from harness.store import Store
+from harness.task import Labels, Task
+from harness.training.estimators import Fold, Learner, configured
+from harness.training.inputs import Inputs, Preprocessing, encode, shared
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What all of a run's jobs share. An engine hands it to each worker once."""
+
+    table: Table
+    task: Task
+    labels: Labels
+    scheme: Scheme
+    test: np.ndarray
+    key: str  # covers all of the above but the table, whose columns a model's inputs cover
+
+
+@dataclass(frozen=True)
+class Job:
+    """A model on one split and one target. A pilot only traces the loss, round by round, on an inner split."""
+
+    key: str
+    model: Model
+    inputs: Inputs
+    split: Split
+    target: int
+    pilot: int | None = None
+    rounds: int | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A job's result."""
+
+    key: str
+    values: np.ndarray  # the outputs for the split's valid rows and then the test rows; a pilot's losses
+    seconds: float
+    pickles: dict[str, bytes]
+
+    def save(self, store: Store) -> None:
+        """The values go last: where they exist, so do the models."""
+        for key, content in self.pickles.items():
+            if key == self.key or not (store.models / key).exists():
+                write_bytes(store.models / key, content)
+        buffer = io.BytesIO()
+        np.savez(buffer, values=self.values, seconds=self.seconds)
+        write_bytes(store.outputs / self.key, buffer.getvalue())
+
+    @classmethod
+    def load(cls, store: Store, key: str) -> "Fit":
+        with np.load(store.outputs / key) as stored:
+            return cls(key, stored["values"], float(stored["seconds"]), {})
+
+
+@dataclass(frozen=True)
+class FoldModel:
+    """What is kept of a fit."""
+
+    preprocessing_key: str
+    learner: Learner
+
+    def preprocessing(self, store: Store) -> Preprocessing:
+        return load_pickle(store, self.preprocessing_key)
+
+    def predict(self, frame: pd.DataFrame, store: Store) -> np.ndarray:
+        """The outputs for rows of the label-free table."""
+        return self.learner.predict(self.preprocessing(store).transform(frame))
+
+
+def load_pickle(store: Store, key: str) -> Any:
+    advice = f"Train again with: harness run {store.folder.name} --fresh"
+    try:
+        return cloudpickle.loads((store.models / key).read_bytes())
+    except FileNotFoundError:
+        raise InputError(f"This run's models are no longer stored. {advice}") from None
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"This run's models need code that has changed ({error}). {advice}") from None
+
+
+def fold_of(job: Job, bench: Bench) -> Fold:
+    rows, target = job.split.train, bench.task.targets[job.target]
+    labels = bench.labels.take(rows)
+    y = labels.y[:, job.target].astype(int if target.classifies else float)
+    return Fold(
+        rows, y, bench.task.fit_weights(labels, job.target), target, bench.scheme, bench.scheme.cv.seed
+    )
+
+
+def execute(job: Job, bench: Bench, scratch: Path) -> Fit:
+    """Run `job`. Workers on one machine share the fold's matrices through the folder `scratch`."""
+    started = time.perf_counter()
+    fold = fold_of(job, bench)
+    fold_key = digest(bench.key, job.split.key, job.target)
+    key = digest(job.inputs.key, fold_key)
+    others = np.concatenate([job.split.valid, bench.test])
+    _seed(fold.seed)
+    preprocessing, train, other = shared(
+        scratch, key, lambda: encode(job.inputs, bench.table, fold, others, fold_key, scratch)
+    )
+    fold = Fold(fold.rows, fold.y, fold.weights, fold.target, fold.scheme, fold.seed + job.model.seed)
+    _seed(fold.seed)
+    estimator = configured(job.model.estimator, fold)
+    if job.pilot is not None:
+        return Fit(job.key, _trace(estimator, train, fold, job.pilot), time.perf_counter() - started, {})
+    if job.rounds is not None:
+        estimator.set_params(rounds=job.rounds)
+    learner = Learner.fit(estimator, train, fold)
+    values = learner.predict(other)
+    pickles = {key: preprocessing, job.key: cloudpickle.dumps(FoldModel(key, learner))}
+    return Fit(job.key, values, time.perf_counter() - started, pickles)
+
+
+def _seed(seed: int) -> None:
+    """For plugins that draw from the global generators."""
+    random.seed(seed)
+    np.random.seed(seed)
+
+
+def _trace(estimator: Any, matrix: Any, fold: Fold, pilot: int) -> np.ndarray:
+    """The loss after each round on rows held out of the fold's training rows; empty if they are too few."""
+    if not fold.inner:
+        return np.empty(0)
+    fit, held = fold.inner[-1 - pilot % len(fold.inner)]
+    y = fold.y
+    if fold.target.classifies:
+        held = held[np.isin(y[held], y[fit])]
+        y = np.searchsorted(np.unique(y[fit]), y)
+    if not len(held) or (y[fit] == y[fit[0]]).all():
+        return np.empty(0)
+    rows = matrix.iloc if isinstance(matrix, pd.DataFrame) else matrix
+    sides = [(rows[side], y[side], fold.take(side).weights) for side in (fit, held)]
+    return np.asarray(estimator.trace(*sides), float)

@@ -1,0 +1,110 @@
+"""A trial: one model on every split, and the jobs that it takes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from harness.environment import versions
+from harness.files import digest
+from harness.fingerprint import fingerprint
+from harness.folds import Split
+from harness.specs import Model
+from harness.store import Store
+from harness.training.inputs import Inputs
+from harness.training.jobs import Bench, Fit, Job
+from harness.training.predictions import Predictions
+
+# Rows that the pilots should hold out between them for a steady round count.
+PILOT_ROWS = 3000
+MAX_PILOTS = 3
+ROUNDS_WITHOUT_PILOT = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """An estimator with a `trace` method and `rounds=None` first gets one round count for all folds."""
+
+    model: Model
+    inputs: Inputs
+    bench: Bench
+    plan: str
+    splits: list[Split]
+    refit: Split | None = None
+    members: tuple[str, ...] = ()
+
+    @cached_property
+    def _model_key(self) -> str:
+        model = self.model
+        libraries = [versions(module.partition(".")[0]) for module in model.requires]
+        return digest(
+            model.name, fingerprint(model.estimator), model.seed, libraries, self.inputs.key, self.bench.key
+        )
+
+    @cached_property
+    def key(self) -> str:
+        splits = [(split.key, split.repeat) for split in self.splits]
+        return digest(self._model_key, self.plan, splits, self.refit and self.refit.key)
+
+    @property
+    def _targets(self) -> range:
+        return range(len(self.bench.task.targets))
+
+    def _job(self, split: Split, target: int, pilot: int | None = None, rounds: int | None = None) -> Job:
+        key = digest(self._model_key, split.key, target, pilot, rounds)
+        return Job(key, self.model, self.inputs, split, target, pilot, rounds)
+
+    @cached_property
+    def pilots(self) -> list[Job]:
+        estimator = self.model.estimator
+        if not hasattr(estimator, "trace") or estimator.rounds is not None:
+            return []
+        if self.bench.scheme.times is not None:  # the last fold is the most like the test set
+            return [self._job(self.splits[-1], target, pilot=0) for target in self._targets]
+        count = int(np.clip(round(PILOT_ROWS * 5 / len(self.splits[0].train)), 1, MAX_PILOTS))
+        return [
+            self._job(self.splits[p % len(self.splits)], t, pilot=p)
+            for t in self._targets
+            for p in range(count)
+        ]
+
+    def fits(self, store: Store) -> list[Job]:
+        """Once the pilots are done."""
+        rounds = [self._rounds(target, store) for target in self._targets]
+        splits = [*filter(None, [self.refit]), *self.splits]
+        return [
+            self._job(split, target, rounds=rounds[target]) for target in self._targets for split in splits
+        ]
+
+    def _rounds(self, target: int, store: Store) -> int | None:
+        if not self.pilots:
+            return None
+        traces = [Fit.load(store, job.key).values for job in self.pilots if job.target == target]
+        if not (traces := [trace for trace in traces if len(trace)]):
+            return ROUNDS_WITHOUT_PILOT
+        longest = max(map(len, traces))
+        padded = [np.pad(trace, (0, longest - len(trace)), mode="edge") for trace in traces]
+        return int(np.argmin(np.sum(padded, axis=0))) + 1
+
+    def assemble(self, fits: list[Job], store: Store) -> Predictions:
+        task, test_rows = self.bench.task, len(self.bench.test)
+        oof = np.full((self.splits[-1].repeat + 1, len(self.bench.labels.y), len(task.outputs)), np.nan)
+        test = np.zeros((test_rows, len(task.outputs)))
+        seconds = sum(Fit.load(store, job.key).seconds for job in self.pilots)
+        fold_models, test_models = [], []
+        for target, own_oof, own_test in zip(
+            self._targets, task.by_target(oof), task.by_target(test), strict=True
+        ):
+            jobs = [job for job in fits if job.target == target]
+            folds = jobs[-len(self.splits) :]
+            voters = jobs[:1] if self.refit else folds
+            for job in jobs:
+                fit = Fit.load(store, job.key)
+                own_oof[job.split.repeat, job.split.valid] = fit.values[:-test_rows]
+                if any(job is voter for voter in voters):
+                    own_test += fit.values[-test_rows:] / len(voters)
+                seconds += fit.seconds
+            fold_models.append([job.key for job in folds])
+            test_models.append([job.key for job in voters])
+        name, members = self.model.name, list(self.members)
+        return Predictions(self.key, name, self.plan, oof, test, seconds, fold_models, test_models, members)

@@ -1,0 +1,42 @@
+"""The features that every competition gets, chosen from its columns."""
+
+from dataclasses import replace
+
+import narwhals as nw
+
+from harness import Column, Competition, Derive, Fitted, hookimpl
+from harness.specs import Feature
+from harness_plugins import features
+from harness_plugins.target_means import TargetMeans
+
+MANY_LEVELS = 10  # with fewer, one-hot columns and codes say it all
+MAX_COUNTED = 20
+
+
+def has_many_levels(column: Column) -> bool:
+    return column.kind == "category" and column.distinct > MANY_LEVELS
+
+
+@hookimpl
+def harness_features(competition: Competition) -> list[Feature]:
+    columns = list(competition.columns.values())
+    robust = competition.task.metric.objective != "squared"
+    on: list[Feature] = [features.date_parts(column.name) for column in columns if column.kind == "date"]
+    on += [features.count(column.name) for column in columns if has_many_levels(column)][:MAX_COUNTED]
+    on += [
+        Derive(f"length_{column.name}", nw.col(column.name).str.len_chars())
+        for column in columns
+        if column.kind == "text"
+    ]
+    on += [Fitted("target_means", TargetMeans(robust=robust), has_many_levels), features.text()]
+    off = [
+        features.fill(how="mean"),
+        features.fill(how="median"),
+        features.fill(features.is_category, "mode"),
+        features.category_codes(),
+        features.one_hot(),
+        features.scale(),
+        features.target_encoding(),
+        features.select_by_importance(),
+    ]
+    return [*on, *(replace(feature, default=False) for feature in off)]
