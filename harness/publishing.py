@@ -46,6 +46,7 @@ def publish(experiment: Experiment, outcomes: Sequence[Outcome]) -> Run:
     results = _results(experiment, outcomes, ensemble, [*models, *stackers])
     run_id, path, keys = _write_submission(experiment, finished, results)
     save_plan(store, experiment.plan_key, task, experiment.labels, experiment.plan, experiment.ids)
+    keys["ensemble"] = _save_ensemble(experiment, run_id, ensemble)
     _save_predictor(experiment, run_id, ensemble, models)
     constant = judge.constant_score()
     run = Run(
@@ -118,6 +119,18 @@ def _results(
             )
         )
     return results
+
+
+def _save_ensemble(experiment: Experiment, run_id: str, ensemble: Ensemble) -> str:
+    """Store the ensemble's own predictions as a trial, and return its key."""
+    oof = np.full((1, len(experiment.labels.y), ensemble.outputs.shape[1]), np.nan)
+    oof[0, experiment.plan.validated] = ensemble.outputs
+    members = [member.key for member in ensemble.members]
+    own = Predictions(
+        f"ensemble-{run_id}", "ensemble", experiment.plan_key, oof, ensemble.test, members=members
+    )
+    own.save(experiment.store.trials)
+    return own.key
 
 
 def _save_predictor(

@@ -1,5 +1,7 @@
 """The built-in models."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn import calibration, compose, ensemble, linear_model, neural_network, preprocessing, svm, tree
 
@@ -39,7 +41,7 @@ def harness_models(competition: Competition) -> list[Model]:
         "min_data_in_leaf": Range(3, 100, log=True),
         "feature_fraction": Range(0.2, 1.0),
     }
-    return [
+    models = [
         Model(
             "lightgbm",
             LightGBM(loss, num_leaves=16, feature_fraction=0.5),
@@ -58,3 +60,4 @@ def harness_models(competition: Competition) -> list[Model]:
         Model("mlp", network, default=False),
         Model("stack_linear", stack, stacker=True, default=not competition.distributed),
     ]
+    return [replace(model, default=False) for model in models] if competition.distributed else models
