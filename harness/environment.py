@@ -30,10 +30,11 @@ def is_library(file: str) -> bool:
     if file.startswith("<"):
         return file.startswith("<frozen")
     installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    installed += map(str, own_packages())
     path = Path(file)
     if path.is_relative_to(PACKAGE / "bundled"):
         return False
-    return any(path.is_relative_to(root) for root in (*installed, *own_packages()))
+    return any(path.is_relative_to(root) for root in installed)
 
 
 def distributions() -> list[str]:

@@ -76,7 +76,7 @@ class Scheme:
                 return _pairs(self.splitter, rows, _take(self.y, rows), groups)
         if self.times is not None:
             return self._forward(self.times[rows], folds)
-        units = len(rows) if groups is None else np.count_nonzero(np.bincount(groups))
+        units = len(rows) if groups is None else int(np.count_nonzero(np.bincount(groups)))
         if (folds := min(folds, units)) < 2:
             return []
         stratify = strata is not None and np.bincount(strata).max() >= folds

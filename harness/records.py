@@ -54,7 +54,8 @@ class Run(Displayable):
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"models": [ModelResult(**model) for model in fields["models"]]})
+        fields = fields | {"models": [ModelResult(**model) for model in fields["models"]]}
+        return cls(**fields)
 
     def grid(self) -> Grid:
         rows = [

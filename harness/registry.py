@@ -77,7 +77,7 @@ class Registry:
         return found
 
     def _admit(self, found: dict[str, Any], item: Any, source: Source, hook: str) -> None:
-        if not isinstance(item, ANNOUNCES[hook]):
+        if not issubclass(type(item), ANNOUNCES[hook]):
             expected = " or ".join(kind.__name__ for kind in ANNOUNCES[hook])
             raise InputError(f"{hook} must return a list of {expected}, not of {type(item).__name__}.")
         if not isinstance(item.name, str) or not item.name:

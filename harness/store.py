@@ -64,7 +64,8 @@ class Store:
             raise InputError(f"{self.folder.name} has no run yet. Start with: harness run {self.folder.name}")
         if run_id is None:
             pointer = self.root / "latest"
-            if not pointer.exists() or (run_id := pointer.read_text()) not in known:
+            run_id = pointer.read_text() if pointer.exists() else ""
+            if run_id not in known:
                 return self.all_runs()[-1]
         matches = [name for name in known if name.startswith(run_id)]
         if len(matches) != 1:

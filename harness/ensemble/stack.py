@@ -20,7 +20,7 @@ FLOOR = 1e-4
 
 def stack_columns(task: Task, outputs: dict[str, np.ndarray]) -> pd.DataFrame:
     """The models' outputs side by side, with probabilities as log odds, in which classifiers add up."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for model, values in outputs.items():
         if task.classifies:
             values = np.log((values + FLOOR) / (1 - values + FLOOR))

@@ -20,6 +20,8 @@ class Booster(BaseEstimator):
     """`loss` is "classes", "squared" or "absolute"; further keywords go to the library."""
 
     OWN = ("loss", "rounds", "max_rounds", "learning_rate", "random_state")
+    centre_: float
+    scale_: float
 
     def __init__(
         self,
@@ -37,10 +39,9 @@ class Booster(BaseEstimator):
         return {name: getattr(self, name) for name in self.OWN} | self.settings
 
     def set_params(self, **params: Any) -> Self:
-        vars(self).update({name: value for name, value in params.items() if name in self.OWN})
-        self.settings = self.settings | {
-            name: value for name, value in params.items() if name not in self.OWN
-        }
+        for name in self.OWN:
+            setattr(self, name, params.pop(name, getattr(self, name)))
+        self.settings = self.settings | params
         return self
 
     def fit(self, matrix: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
@@ -124,7 +125,7 @@ class XGBoost(Booster):
         settings |= {"num_class": self.class_count_} if self.task_ == "multiclass" else {}
         settings |= {"seed": self.random_state or 0, "nthread": 1, "verbosity": 0} | self.settings
         bins = settings.get("max_bin")
-        data = xgboost.QuantileDMatrix(train[0], train[1], weight=train[2], max_bin=bins, nthread=1)  # type: ignore[arg-type]
+        data = xgboost.QuantileDMatrix(train[0], train[1], weight=train[2], max_bin=bins, nthread=1)
         history: dict[str, Any] = {}
         watched = [(xgboost.DMatrix(held[0], held[1], weight=held[2], nthread=1), "held")] if held else []
         patience = PATIENCE if held else None

@@ -7,6 +7,7 @@ import narwhals as nw
 from harness import Column, Competition, Derive, Fitted, hookimpl
 from harness.specs import Feature
 from harness_plugins import features
+from harness_plugins.generated import BestKeys, Combinations
 from harness_plugins.target_means import TargetMeans
 
 MANY_LEVELS = 10  # with fewer, one-hot columns and codes say it all
@@ -15,6 +16,10 @@ MAX_COUNTED = 20
 
 def has_many_levels(column: Column) -> bool:
     return column.kind == "category" and column.distinct > MANY_LEVELS
+
+
+def is_tabular(column: Column) -> bool:
+    return column.kind in ("number", "date", "category") and column.distinct > 1
 
 
 @hookimpl
@@ -38,5 +43,7 @@ def harness_features(competition: Competition) -> list[Feature]:
         features.scale(),
         features.target_encoding(),
         features.select_by_importance(),
+        Fitted("key_means", BestKeys(robust=robust), is_tabular),
+        Fitted("combined", Combinations(), is_tabular),
     ]
     return [*on, *(replace(feature, default=False) for feature in off)]

@@ -61,7 +61,7 @@ class TargetMeans(TransformerMixin, BaseEstimator):
         self._learn(frame, responses(y, self.robust))
         return self
 
-    def fit_transform(self, frame: pd.DataFrame, y: np.ndarray) -> pd.DataFrame:  # type: ignore[override]
+    def fit_transform(self, frame: pd.DataFrame, y: np.ndarray) -> pd.DataFrame:
         """Each row is encoded from other rows only; one that no split scores gets 0."""
         values = responses(y, self.robust)
         groups = self._learn(frame, values)

@@ -27,7 +27,7 @@ class TextSignals(TransformerMixin, BaseEstimator):
         self.fit_transform(frame, y)
         return self
 
-    def fit_transform(self, frame: pd.DataFrame, y: np.ndarray) -> pd.DataFrame:  # type: ignore[override]
+    def fit_transform(self, frame: pd.DataFrame, y: np.ndarray) -> pd.DataFrame:
         values = responses(y)
         values = values - values.mean(axis=0)
         self.readers_, self.axes_, parts = {}, {}, []
