@@ -28,30 +28,42 @@ def open_file(path: Path, settings: ReadSettings, known: Iterable[str], labelled
     return open_source(path, settings.encoding, Expected(names, settings.columns, settings.targets, labelled))
 
 
+def open_extra(path: Path, settings: ReadSettings, columns: Columns) -> Source:
+    extra = open_file(path, settings, columns.features, labelled=True)
+    require(extra, columns.targets, "`target`")
+    return extra
+
+
+def open_test(path: Path, settings: ReadSettings, columns: Columns) -> Source:
+    test = open_file(path, settings, columns.features, labelled=False)
+    if not columns.numbered:
+        require(test, [columns.id_name], "`id`")
+    features = [name for name in columns.features if name != columns.id_name]
+    if features and not match_names(features, test.names):
+        raise InputError(
+            f"{path} has none of the training file's columns ({listing(features)}), only "
+            f"{listing(test.names)}. If it is not the test file, name that with `test` under [files]."
+        )
+    return test
+
+
 def train_columns(train: Source, settings: ReadSettings) -> Columns:
-    id_name = settings.id or "id"
-    if fold(id_name) in map(fold, settings.targets):
-        raise InputError(f"{id_name!r} cannot be both the id and a target. Correct competition.toml.")
-    require(train, settings.targets, "`target`")
+    id_name, targets = settings.id or "id", settings.targets
+    if len({fold(name) for name in [id_name, *targets]}) <= len(targets) or not targets:
+        raise InputError("`id` and `target` in competition.toml must name different columns, each once.")
+    require(train, targets, "`target`")
     if settings.id and train.has_header:
         require(train, [settings.id], "`id`")
-    configured = match_names(
-        [id_name, *settings.targets, *settings.types, *settings.date_formats], train.names
-    )
+    configured = match_names([id_name, *targets, *settings.types, *settings.date_formats], train.names)
     renamed = {header: name for name, header in configured.items()}
     names = [renamed.get(header, header) for header in train.names]
     if reserved := {ID, ROW}.intersection(names):
         raise InputError(f"{train.path}: the column name {min(reserved)!r} is reserved. Rename the column.")
     # An index saved with the table tells only how the rows happen to be sorted.
-    features = [
-        name
-        for name in names
-        if name not in settings.targets and (name != UNNAMED_INDEX or name in configured)
-    ]
+    unwanted = {*targets, *({UNNAMED_INDEX} - configured.keys())}
+    features = [name for name in names if name not in unwanted]
     numbered = settings.id is None or id_name not in configured
-    return Columns(
-        id_name, numbered, features if id_name in features else [id_name, *features], settings.targets
-    )
+    return Columns(id_name, numbered, features if id_name in features else [id_name, *features], targets)
 
 
 def require(source: Source, names: Sequence[str], why: str) -> None:
@@ -59,22 +71,20 @@ def require(source: Source, names: Sequence[str], why: str) -> None:
     if missing := [name for name in names if name not in found]:
         spare = [name for name in source.names if name not in found.values()]
         advice = suggest(missing[0], spare) if spare else ""
-        if source.has_header and sum(
-            name[-1].isdigit() and name[0] in "-0123456789" for name in spare
-        ) * 2 > len(spare):
-            advice = "If the file has no header, list its `columns` in competition.toml."
         raise InputError(
             f"{source.path} has no column {listing(map(repr, missing))}, which {why} needs. {advice}".strip()
         )
 
 
-def check_declared(settings: ReadSettings, names: Sequence[str]) -> None:
+def check_declared(settings: ReadSettings, sources: Iterable[Source]) -> None:
     """A misspelt name under [types] would otherwise do nothing."""
-    known = set(map(fold, names))
+    names = {fold(name): name for source in sources for name in source.names}
     for key, declared in {"types": settings.types, "date_formats": settings.date_formats}.items():
         for name in declared:
-            if fold(name) not in known:
-                raise InputError(f"[{key}] names {name!r}, which no file has. {suggest(name, names)}")
+            if fold(name) not in names:
+                raise InputError(
+                    f"[{key}] names {name!r}, which no file has. {suggest(name, names.values())}"
+                )
 
 
 def declared_kinds(settings: ReadSettings, names: Iterable[str]) -> dict[str, Kind]:
@@ -95,3 +105,23 @@ def make_part(
         if known.get(name) not in ("category", "text", "id")
     }
     return Part(source, columns, evidence)
+
+
+def column_notes(parts: Sequence[Part], columns: Columns) -> list[str]:
+    """What became of the columns that are not in the dataset as the user might expect. Train comes first."""
+    notes = []
+    if columns.numbered and columns.id_name in parts[0].columns:
+        notes.append(
+            f"Rows are numbered from 1, and the column {columns.id_name!r} is not given to models. "
+            f'If it is the id, set id = "{columns.id_name}" in competition.toml.'
+        )
+    for part in parts:
+        file = part.source.path.name
+        used = {*part.columns.values(), *match_names(columns.targets, part.source.names).values()}
+        unused = [name for name in part.source.names if name not in used]
+        if UNNAMED_INDEX in unused:
+            unused.remove(UNNAMED_INDEX)
+            notes.append(f"{file}: the first column has no name and is left out.")
+        if unused:
+            notes.append(f"{file}: left out, as the training file lacks them: {listing(unused)}.")
+    return notes

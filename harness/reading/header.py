@@ -1,5 +1,6 @@
 """Where a text file's table starts: the header is the line that holds the names we expect."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,12 +8,13 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.errors import InputError
+from harness.errors import InputError, listing
 from harness.reading.limits import check_width
 from harness.reading.records import Record, read_lines, read_records
 
 # In order of preference. Decimal commas can make a comma look as regular as the real separator.
 SEPARATORS = ("\t", ";", ",", "|", " ")
+NUMBER = r"-?[\d.,]+"
 HEAD_LINES = 60
 HEAD_CHARACTERS = 1 << 20
 
@@ -66,7 +68,17 @@ def find_layout(path: Path, encoding: str, expected: Expected) -> Layout:
         return _headerless(path, separators[0], readings[separators[0]], expected)
     names = [cell.strip() for cell in header.cells]
     check_width(path, len(names))
-    return Layout(separator, names, header.last_line, has_header=True)
+    if expected.labelled and sum(bool(re.fullmatch(NUMBER, name)) for name in names) * 2 > len(names):
+        _refuse_without_names(path, names, expected)
+    return Layout(separator if len(names) > 1 else ",", names, header.last_line, has_header=True)
+
+
+def _refuse_without_names(path: Path, names: list[str], expected: Expected) -> None:
+    if not match_names(expected.names, names):
+        raise InputError(
+            f"{path} has no header that holds {listing(map(repr, expected.targets))}. "
+            "If it has no header at all, list its `columns` in competition.toml."
+        )
 
 
 def _head(path: Path, encoding: str) -> list[str]:
@@ -118,9 +130,8 @@ def _is_comment(record: Record) -> bool:
 
 def _is_header(record: Record, expected: Expected) -> bool:
     cells = set(map(fold, record.cells))
-    if expected.labelled:
-        return cells.issuperset(map(fold, expected.targets))
-    return len(cells.intersection(map(fold, expected.names))) * 2 >= len(cells)
+    has_targets = expected.labelled and cells.issuperset(map(fold, expected.targets))
+    return has_targets or len(cells.intersection(map(fold, expected.names))) * 2 >= len(cells)
 
 
 def _headerless(path: Path, separator: str, records: list[Record], expected: Expected) -> Layout:

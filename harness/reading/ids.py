@@ -1,50 +1,61 @@
-"""Every row of a file needs an id of its own. Checked in eight bytes a row."""
+"""Give every row an id of its own. Uniqueness is checked in eight bytes a row."""
+
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from harness.dataset import ID
 from harness.errors import InputError
-from harness.reading.parts import Part
+from harness.reading.parts import Batch, Part
+from harness.reading.plans import Plan
 
 MAX_INT64_DIGITS = 18
 
 
-class IdCheck:
-    def __init__(self, part: Part, name: str) -> None:
-        self._part, self._name = part, name
-        self._keys: list[np.ndarray] = []
+def with_row_numbers(batches: Iterable[Batch], plan: Plan, id_name: str | None) -> Iterator[pa.Table]:
+    """The converted batches, numbered from 1 in ID, and under `id_name` unless the file has that column."""
+    for batch in batches:
+        ids = pa.array(np.arange(batch.start + 1, batch.start + batch.rows + 1)).cast(pa.string())
+        named = {id_name: ids} if id_name and id_name not in batch.columns else {}
+        yield pa.table({ID: ids} | plan.convert(batch) | named)
 
-    def add(self, ids: pa.Array) -> None:
+
+def with_ids(part: Part, batches: Iterable[Batch], plan: Plan, id_name: str) -> Iterator[pa.Table]:
+    """The converted batches, with the file's own ids in ID. None may be blank or repeated."""
+    keys = []
+    for batch in batches:
+        ids = batch.columns[id_name].text
         if ids.null_count:
-            cited = self._part.cite(self._name, lambda cells: cells.text.is_null())
+            cited = part.cite(id_name, lambda cells: cells.text.is_null())
             raise InputError(
-                f"{self._part.source.path}: the id {self._name!r} is blank on {cited}. Give every row an id."
+                f"{part.source.path}: the id {id_name!r} is blank on {cited}. Give every row an id."
             )
-        self._keys.append(_keys(ids))
+        keys.append(_keys(ids))
+        yield pa.table({ID: ids} | plan.convert(batch))
+    ordered = np.concatenate(keys)
+    keys.clear()
+    ordered.sort()
+    suspects = ordered[1:][ordered[1:] == ordered[:-1]]
+    if suspects.size and (repeated := _first_repeated(part, id_name, suspects)) is not None:
+        cited = part.cite(id_name, lambda cells: pc.equal(cells.text, repeated))
+        raise InputError(
+            f"{part.source.path}: the id {id_name!r} repeats: {cited}. Remove the repeated rows, "
+            "or set `id` in competition.toml to a column that differs in every row."
+        )
 
-    def finish(self) -> None:
-        keys = np.concatenate(self._keys)
-        self._keys.clear()
-        keys.sort()
-        suspects = keys[1:][keys[1:] == keys[:-1]]
-        if suspects.size and (repeated := self._first_repeated(np.unique(suspects))) is not None:
-            cited = self._part.cite(self._name, lambda cells: pc.equal(cells.text, repeated))
-            raise InputError(
-                f"{self._part.source.path}: the id {self._name!r} repeats: {cited}. Remove the repeated "
-                "rows, or set `id` in competition.toml to a column that differs in every row."
-            )
 
-    def _first_repeated(self, suspects: np.ndarray) -> str | None:
-        """Different ids can share a key, so the text decides."""
-        seen: set[str] = set()
-        for batch in self._part.batches():
-            ids = batch.columns[self._name].text
-            for text in ids.filter(np.isin(_keys(ids), suspects)).to_pylist():
-                if text in seen:
-                    return str(text)
-                seen.add(text)
-        return None
+def _first_repeated(part: Part, id_name: str, suspects: np.ndarray) -> str | None:
+    """Different ids can share a key, so the text decides."""
+    seen: set[str] = set()
+    for batch in part.batches():
+        ids = batch.columns[id_name].text
+        for text in ids.filter(np.isin(_keys(ids), suspects)).to_pylist():
+            if text in seen:
+                return str(text)
+            seen.add(text)
+    return None
 
 
 def _keys(ids: pa.Array) -> np.ndarray:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial, reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +13,7 @@ from harness.errors import InputError
 from harness.reading.cells import Cells
 from harness.reading.header import match_names
 from harness.reading.parts import Batch, Part
-from harness.reading.schema import Choice, choose_date, choose_number, decimal_mark
+from harness.reading.schema import FEW_STRAYS, Choice, choose_date, choose_number, decimal_mark
 from harness.reading.settings import ReadSettings
 from harness.reading.spellings import COMMA, NUMBER_SPELLINGS, POINT, TIMESTAMP
 
@@ -91,15 +92,17 @@ def settle_doubts(part: Part, plan: Plan, settings: ReadSettings, retypable: boo
     for name, choice in plan.doubts.items():
         where = f"{part.source.path}: column {name!r}"
         if choice.doubt == "ambiguous":
-            raise InputError(f"{where} {_ambiguity(part, name, choice)}")
+            if ambiguity := _ambiguity(part, name, choice):
+                raise InputError(f"{where} {ambiguity}")
+            continue
         evidence = part.evidence[name]
         kind = "number" if choice.spelling in NUMBER_SPELLINGS else "date"
         lost = evidence.present - evidence.fits[choice.spelling]
-        cited = part.cite(name, lambda cells, spelling=choice.spelling: cells.misfits(spelling))  # type: ignore[misc]
+        cited = part.cite(name, partial(Cells.misfits, spelling=choice.spelling))
         expected = "numbers" if kind == "number" else f"dates written as {choice.spelling}"
         problem = f"{where} should hold {expected}, but has {cited}."
         # A declared type turns words into missing values, but never numbers or dates in another spelling.
-        only_words = lost <= evidence.word_count and (lost < evidence.present or lost <= 5)
+        only_words = lost <= evidence.word_count and (lost < evidence.present or lost <= FEW_STRAYS)
         if name in declared and only_words:
             notes.append(f"{problem} {lost:,} such value{' is' if lost == 1 else 's are'} read as missing.")
         else:
@@ -118,13 +121,15 @@ def _remedy(name: str, kind: str, only_words: bool, retypable: bool) -> str:
     return f"Correct those cells, or in competition.toml set {', or '.join(options)}."
 
 
-def _ambiguity(part: Part, name: str, choice: Choice) -> str:
-    first, second = choice.rivals[:2]
+def _ambiguity(part: Part, name: str, choice: Choice) -> str | None:
+    """None if the rival spellings agree on every value, as they do on 01/01/2020."""
+    first, *others = choice.rivals
 
     def differs(cells: Cells) -> pa.Array:
-        return pc.not_equal(cells.read(first), cells.read(second))
+        return reduce(pc.or_, (pc.not_equal(cells.read(first), cells.read(other)) for other in others))
 
-    cited = part.cite(name, differs) or part.cite(name, lambda cells: cells.values.is_valid())
+    if not (cited := part.cite(name, differs)):
+        return None
     if first in NUMBER_SPELLINGS:
         return (
             f"has {cited}, where the mark may stand for decimals or for thousands. "

@@ -1,5 +1,6 @@
 """From evidence to a decision: one kind per column over all files, and one spelling per column in each."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -12,6 +13,7 @@ FEW_STRAYS = 5
 STRAY_SHARE = 0.02
 FEW_DIFFERENT_WORDS = 3
 MANY_DIFFERENT_NUMBERS = 20
+AMOUNT = r"[-+]?([$€£¥₹]\s?-?\d[\d.,]*|\d[\d.,]*(\s?[%$€£]|\s[^\d\s]{1,8}))"
 
 
 @dataclass(frozen=True)
@@ -29,18 +31,19 @@ def infer_kind(column: Sequence[Evidence]) -> Kind:
     if not present:
         return "category" if any(evidence.filled for evidence in column) else "number"
     numbers = sum(_most(evidence, NUMBER_SPELLINGS) for evidence in column)
-    dates = sum(_most(evidence, evidence.date_formats) for evidence in column)
-    words = sum(evidence.word_count for evidence in column)
-    if dates > numbers:
-        # Dates in two formats are reported too: only what is no date in any format counts against them.
-        others = present - min(present - words - numbers, sum(_all_dates(evidence) for evidence in column))
-        if _are_few(others, present) or others <= present * STRAY_SHARE:
-            return "date"
-    elif numbers and _are_numbers(column, numbers, present):
+    if _are_dates(column, numbers, present):
+        return "date"
+    if numbers and _are_numbers(column, numbers, present):
         return "number"
-    return (
-        "text" if _is_free_text([value for evidence in column for value in evidence.sample]) else "category"
-    )
+    return "text" if _is_free_text(_sample(column)) else "category"
+
+
+def has_units(column: Sequence[Evidence]) -> bool:
+    """Whether the values are amounts such as $12.50 or 70 kg, too many different ones to be levels."""
+    sample = _sample(column)
+    amounts = {value for value in sample if re.fullmatch(AMOUNT, value)}
+    units = {re.sub(r"[-+\d.,\s]", "", amount) for amount in amounts}
+    return len(units) <= FEW_DIFFERENT_WORDS and len(amounts) > max(len(set(sample)) * 0.9, 10)
 
 
 def is_timestamp(column: Sequence[Evidence]) -> bool:
@@ -53,8 +56,16 @@ def _most(evidence: Evidence, spellings: Iterable[str]) -> int:
     return max((evidence.fits[spelling] for spelling in spellings), default=0)
 
 
-def _all_dates(evidence: Evidence) -> int:
-    return sum(evidence.fits[spelling] for spelling in evidence.date_formats)
+def _sample(column: Sequence[Evidence]) -> list[str]:
+    return [value for evidence in column for value in evidence.sample]
+
+
+def _are_dates(column: Sequence[Evidence], numbers: int, present: int) -> bool:
+    """Dates in two formats count, as do dates that became numbers in one file: both must be reported."""
+    words = sum(evidence.word_count for evidence in column)
+    dates = sum(_most(evidence, evidence.date_formats) for evidence in column)
+    dated_file = any(evidence.present and evidence.complete(evidence.date_formats) for evidence in column)
+    return (dates > numbers or dated_file) and (_are_few(words, present) or words <= present * STRAY_SHARE)
 
 
 def _are_few(strays: int, present: int) -> bool:
@@ -113,6 +124,6 @@ def choose_date(evidence: Evidence, elsewhere: Iterable[Sequence[str]]) -> Choic
         return Choice(likeliest, "misfits")
     if evidence.date_format in complete:
         return Choice(evidence.date_format)
-    for fitting in elsewhere:
-        complete = [name for name in complete if name in fitting] or complete
+    related = [fitting for fitting in elsewhere if set(fitting) & set(complete)]
+    complete = [name for name in complete if all(name in fitting for fitting in related)] or complete
     return Choice(complete[0], "ambiguous", tuple(complete)) if len(complete) > 1 else Choice(complete[0])

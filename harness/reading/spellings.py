@@ -52,11 +52,13 @@ def plain_digits(values: pa.Array, mark: str) -> pa.Array:
     group = "[" + (COMMA if mark == POINT else POINT) + "'\u2019\u00a0\u202f]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
     size = rf"({whole}([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?"
-    fits = pc.match_substring_regex(values, rf"(?i)^([-+\x{{2212}}]?({size}|inf|infinity)|\({size}\))$")
+    # Accounts write a negative amount as (12.50) or 12.50-. Without decimals, 5- may be a grade.
+    negative = rf"\({size}\)|{whole}[{mark}]\d+-"
+    fits = pc.match_substring_regex(values, rf"(?i)^([-+\x{{2212}}]?({size}|inf|infinity)|{negative})$")
     values = pc.if_else(fits, values, None)
     if fits.true_count:
         values = pc.replace_substring_regex(values, rf"{group}|[)]|^\+", "")
-        values = pc.replace_substring_regex(values, r"^[(\x{2212}]", "-")
+        values = pc.replace_substring_regex(values, r"^[(\x{2212}](.*)|(.*)-$", r"-\1\2")
     return pc.replace_substring(values, COMMA, POINT)
 
 

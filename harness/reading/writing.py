@@ -1,0 +1,55 @@
+"""Write files to Parquet under a schema that depends on all of their rows, parsing them once if possible.
+
+Each file is written under the plan that the first batches suggest while the evidence of the rest is
+gathered, and is written again only if that evidence overturns the plan.
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from harness.dataset import ID, ROW
+from harness.reading.parts import Part
+from harness.reading.plans import Plan, settle_doubts
+from harness.reading.settings import ReadSettings
+
+
+def write_parts(
+    parts: dict[Path, Part],
+    plans: Callable[[], list[Plan]],
+    tables: Callable[[Part, Plan], Iterator[pa.Table]],
+    settings: ReadSettings,
+) -> list[str]:
+    """`plans` gives each part's plan on the evidence so far. Returns the notes for the user."""
+    with ExitStack() as opened:
+        for part in parts.values():
+            opened.enter_context(closing(part)).look_ahead()
+        guesses = plans()
+        for (path, part), guess in zip(parts.items(), guesses, strict=True):
+            _write_parquet(path, tables(part, guess))
+    settled = list(zip(parts.items(), guesses, plans(), strict=True))
+    notes = [note for (_, part), _, plan in settled for note in settle_doubts(part, plan, settings)]
+    for (path, part), guess, plan in settled:
+        if plan != guess:
+            _write_parquet(path, tables(part, plan))
+    return notes
+
+
+def _write_parquet(path: Path, tables: Iterator[pa.Table]) -> None:
+    """Each table is written on another core while the next is made."""
+    table = next(tables)
+    # Dictionaries and statistics for floats cost more time than they save.
+    strings = [field.name for field in table.schema if field.type == pa.string() and field.name != ID]
+    with (
+        pq.ParquetWriter(path, table.schema, use_dictionary=strings, write_statistics=[ROW]) as writer,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        written = pool.submit(writer.write_table, table)
+        for table in tables:
+            written.result()
+            written = pool.submit(writer.write_table, table)
+        written.result()
