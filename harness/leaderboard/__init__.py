@@ -1,0 +1,1 @@
+"""Kaggle: downloading, uploading, and the ledger of what was uploaded."""
