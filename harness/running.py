@@ -30,6 +30,7 @@ def run(
     spark: Any = None,
     fresh: bool = False,
     out: Path | str | None = None,
+    submit: bool = False,
     quiet: bool = False,
     workspace: Path | str | None = None,
 ) -> Run:
@@ -49,17 +50,22 @@ def run(
         spark: A SparkSession to use.
         fresh: Recompute everything, stored or not.
         out: Where to put a copy of the submission.
+        submit: Upload the submission to Kaggle; the result then has its score under `upload`.
         quiet: Show no progress.
         workspace: The folder that holds `competitions/`; by default found from the current one.
     """
     options = Options(
         data, recipe, models, preset, budget, seed, refit, engine, master, spark, add, fresh, quiet, workspace
     )
-    return answer(Request.of(name, options), out, time.monotonic())
+    return answer(Request.of(name, options), out, time.monotonic(), submit)
 
 
-def answer(request: Request, out: Path | str | None, started: float) -> Run:
+def answer(request: Request, out: Path | str | None, started: float, submit: bool = False) -> Run:
     """`started` is when the budget began, on the monotonic clock."""
+    if submit:
+        from harness.leaderboard.submitting import run_and_submit
+
+        return run_and_submit(request, lambda: answer(request, out, started))
     if out is not None and Path(out).resolve() in {path.resolve() for path in request.files.by_role.values()}:
         raise InputError(f"Writing to {out} would replace one of the data files. Choose another file.")
     if out is not None and Path(out).is_dir():

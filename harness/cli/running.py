@@ -29,6 +29,7 @@ def run(
     master: Master = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Recompute everything.")] = False,
     out: Annotated[Path | None, typer.Option(help="Also write the submission here.")] = None,
+    submit: Annotated[bool, typer.Option("--submit", help="Upload the submission to Kaggle.")] = False,
     as_json: Json = False,
 ) -> None:
     """Cross-validate, ensemble and write the submission."""
@@ -36,7 +37,7 @@ def run(
     from harness.running import answer
 
     options = Options(data, recipe, models, preset, budget, seed, refit, engine, master, fresh=fresh)
-    emit(answer(Request.of(name, options), out, STARTED), as_json)
+    emit(answer(Request.of(name, options), out, STARTED, submit), as_json)
 
 
 @app.command()
