@@ -13,9 +13,12 @@ _LAZY = {
     "Competition": "harness.competition",
     "Run": "harness.records",
     "View": "harness.features.views",
+    "download": "harness.leaderboard.downloading",
     "plugins": "harness.inventory",
     "predict": "harness.predicting",
     "run": "harness.running",
+    "submissions": "harness.leaderboard.history",
+    "submit": "harness.leaderboard.submitting",
 }
 
 __all__ = [
