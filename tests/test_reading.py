@@ -1,6 +1,6 @@
 """One schema over all rows of all files: ids, kinds, targets, and new rows under that schema."""
 
-import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -37,7 +37,7 @@ class Read:
 
 def read(folder, train, test=None, others=None, **settings):
     """Files are given as text, bytes or Arrow tables."""
-    data = folder / f"data{len(os.listdir(folder))}"
+    data = folder / f"data{len(list(folder.iterdir()))}"
     data.mkdir()
     for stem, content in {"train": train, "test": test, **(others or {})}.items():
         if isinstance(content, pa.Table):
@@ -344,8 +344,9 @@ def test_two_readers_may_share_a_directory(tmp_path, small_batches):
         readers = [pool.submit(read_dataset, files, first.settings, directory) for _ in range(2)]
         while not all(reader.done() for reader in readers):
             assert (directory / "train.parquet").read_bytes() == expected
+            time.sleep(0.001)
     assert [reader.result() for reader in readers] == [Dataset.load(directory)] * 2
-    assert sorted(os.listdir(directory)) == ["dataset.json", "train.parquet"]
+    assert sorted(path.name for path in directory.iterdir()) == ["dataset.json", "train.parquet"]
 
 
 @pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="Kaggle's files are not beside the checkout")

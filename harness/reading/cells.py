@@ -75,6 +75,8 @@ class Cells:
         """The number of rows whose entry in `per_distinct` is not null."""
         if per_distinct.null_count == len(per_distinct):
             return 0
+        if not per_distinct.null_count:
+            return int(len(self.values) - self.values.null_count)
         return int(self.spread(per_distinct.is_valid()).true_count)
 
     def parsed_distinct(self, spelling: str) -> pa.Array:

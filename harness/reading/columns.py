@@ -79,8 +79,8 @@ def require(source: Source, names: Sequence[str], why: str) -> None:
 def check_declared(settings: ReadSettings, sources: Iterable[Source]) -> None:
     """A misspelt name under [types] would otherwise do nothing."""
     names = {fold(name): name for source in sources for name in source.names}
-    for key, declared in {"types": settings.types, "date_formats": settings.date_formats}.items():
-        for name in declared:
+    for key in ("types", "date_formats"):
+        for name in getattr(settings, key):
             if fold(name) not in names:
                 raise InputError(
                     f"[{key}] names {name!r}, which no file has. {suggest(name, names.values())}"

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.reading.cells import LARGEST_EXACT, PROBE_ROWS, Cells
-from harness.reading.sources import string_bytes
 from harness.reading.spellings import COMMA, ISO, NUMBER_SPELLINGS, POINT, TRUTH, date_formats_like, parse
+from harness.reading.strings import string_bytes
 
 SAMPLE_ROWS = 500
 ENOUGH_DISTINCT = 50
@@ -103,7 +103,7 @@ class Evidence:
 
     def _note_numbers(self, cells: Cells, numbers: pa.Array) -> None:
         if len(self.numbers) < ENOUGH_DISTINCT:
-            self.numbers.update(numbers.unique().drop_null()[:ENOUGH_DISTINCT].to_pylist())
+            self.numbers.update(numbers.drop_null()[:ENOUGH_WORDS].unique()[:ENOUGH_DISTINCT].to_pylist())
         if not self.fractions:
             self.fractions = bool(pc.not_equal(pc.floor(numbers), numbers).true_count)
         if not self.fractions and not self.codes:
@@ -111,10 +111,12 @@ class Evidence:
 
 
 def _has_codes(cells: Cells, numbers: pa.Array) -> bool:
-    is_long = (pc.max(pc.abs(numbers)).as_py() or 0) >= LARGEST_EXACT
+    is_long = any(abs(bound or 0) >= LARGEST_EXACT for bound in pc.min_max(numbers).as_py().values())
     if not cells.is_text:
         return is_long and pa.types.is_integer(cells.values.type)
     if is_long and pc.match_substring_regex(cells.values, r"^[-+]?\d{16,}$").true_count:
         return True
+    if len(string_bytes(cells.values)) == len(cells.values) - cells.values.null_count:
+        return False  # single digits
     padded = pc.and_(pc.starts_with(cells.values, "0"), pc.greater(pc.binary_length(cells.values), 1))
     return bool(padded.true_count and pc.ascii_is_decimal(cells.values.filter(padded)).true_count)

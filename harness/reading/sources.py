@@ -17,6 +17,7 @@ from harness.reading.header import Expected, find_layout
 from harness.reading.limits import MAX_CELL_CHARACTERS, check_width
 from harness.reading.records import Record, read_lines, read_records
 from harness.reading.streams import open_bytes
+from harness.reading.strings import may_have_spaces, string_bytes, trimmed
 
 BLOCK_BYTES = 1 << 20  # Arrow reads up to 32 blocks ahead
 BATCH_BYTES = 24 << 20
@@ -84,7 +85,7 @@ class TextSource:
             ),
             "parse_options": pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
             "convert_options": pyarrow.csv.ConvertOptions(
-                default_column_type=pa.string(), null_values=[""], strings_can_be_null=True
+                default_column_type=pa.string(), null_values=[""], strings_can_be_null=True, check_utf8=False
             ),
         }
         with open_bytes(self.path) as stream, pyarrow.csv.open_csv(stream, **options) as reader:
@@ -99,8 +100,10 @@ class TextSource:
         if column.nbytes > MAX_CELL_CHARACTERS < (pc.max(pc.binary_length(column)).as_py() or 0):
             raise _Irregular
         content = string_bytes(column)
-        if not _may_have_spaces(content):
+        if not may_have_spaces(content):
             return column
+        if content.min() < 0:
+            column.validate(full=True)  # UTF-8, which ASCII columns are spared
         if (content == ord('"')).any() and pc.any(pc.match_substring_regex(column, '^ +"')).as_py():
             raise _Irregular  # a quoted cell after a space
         if ((content == ord("\n")) | (content == ord("\r"))).any():
@@ -201,27 +204,6 @@ def open_source(path: Path, encoding: str, expected: Expected) -> Source:
     if start == b"PAR1\x15" or path.suffix.casefold() == ".parquet":
         return ParquetSource(path)
     return TextSource(path, encoding, expected)
-
-
-def string_bytes(column: pa.Array) -> np.ndarray:
-    """All of a string column's bytes, as signed numbers: one scan of them often saves a slower kernel."""
-    _, offsets, content = column.buffers()
-    if content is None or not len(column):
-        return np.empty(0, np.int8)
-    bounds = np.frombuffer(offsets, np.int32, len(column) + 1, column.offset * 4)
-    return np.frombuffer(content, np.int8)[bounds[0] : bounds[-1]]
-
-
-def trimmed(column: pa.Array) -> pa.Array:
-    """Without the spaces around each value, and null where nothing is left."""
-    if _may_have_spaces(string_bytes(column)):
-        column = pc.utf8_trim_whitespace(column)
-    blank = pc.equal(column, "")
-    return pc.if_else(blank, None, column) if blank.true_count else column
-
-
-def _may_have_spaces(content: np.ndarray) -> bool:
-    return bool(content.size and content.min() <= ord(" "))  # bytes beyond ASCII are negative
 
 
 def _plain(column: pa.Array) -> pa.Array:

@@ -21,8 +21,11 @@ DAY_FORMATS = [
     *("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d, %Y", "%b %d %Y"),
 ]
 CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S %p", "%I:%M %p"]
-TIME_FORMATS = ["", *(f" {clock}{zone}" for zone in ("", "%z", " %z") for clock in CLOCKS)]
+TIME_FORMATS = [f" {clock}{zone}" for zone in ("", "%z", " %z") for clock in CLOCKS]
 _FIELD_SHAPES = {"%d": r"\d\d?", "%m": r"\d\d?", "%Y": r"\d{4}", "%y": r"\d\d", "%b": "[A-Za-z]{3,9}"}
+_FIELD_SHAPES |= dict.fromkeys(["%H", "%I", "%M", "%S"], r"\d\d?")
+_FIELD_SHAPES |= {"%f": r"\d+", "%p": "[AaPp][Mm]", "%z": r"(Z|[-+][\d:]+)"}
+_LONG_MONTHS = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t?ember|t|ober)\b"
 _TIME_SHAPE = r"(,? \d\d?:\d\d.*|T\d\d.*)?$"
 
 
@@ -93,36 +96,35 @@ def iso_dates(values: pa.Array) -> pa.Array | None:
 
 def _dates(values: pa.Array, day_format: str) -> pa.Array:
     """Dates in one format, each with or without a time of day. Those with an offset are moved to UTC."""
-    import pandas as pd
-
     if day_format in DATE_SHAPES:
         fits = pc.match_substring_regex(values, f"^{DATE_SHAPES[day_format]}{_TIME_SHAPE}")
-        values = pc.replace_substring_regex(pc.if_else(fits, values, None), r" ?(UTC|GMT)$", "Z")
-        values = pc.replace_substring_regex(values, r", (\d\d?:)", r" \1")
+        values = pc.replace_substring(pc.if_else(fits, values, None), " UTC", "Z")
+        if day_format != ISO and _any_match(values, r", \d\d?:"):
+            values = pc.replace_substring_regex(values, r", (\d\d?:)", r" \1")
     if "%b" in day_format:
         values = pc.replace_substring_regex(values, f"(?i){_LONG_MONTHS}", r"\1")
-    left = values.to_pandas().dropna()
-    dates = pd.Series(pd.NaT, index=range(len(values)), dtype="datetime64[us]")
-    for full_format in _full_formats(day_format):
-        if left.empty:
-            break
-        try:
-            parsed = pd.to_datetime(left, format=full_format, errors="coerce", utc=True).dropna()
-        except (ValueError, re.error) as error:
-            raise InputError(
-                f"[date_formats] has {day_format!r}, which is not a date format: {error}"
-            ) from None
-        dates[parsed.index] = parsed.dt.tz_localize(None).dt.as_unit("us")
-        left = left.drop(parsed.index)
-    return pa.array(dates, TIMESTAMP)
-
-
-_LONG_MONTHS = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t?ember|t|ober)\b"
-
-
-def _full_formats(day_format: str) -> list[str]:
-    if day_format == ISO:
-        return [ISO, *(f"%Y-%m-%d{time}" for time in TIME_FORMATS if "%p" in time)]
     if re.search("%[HIMSXTRcz]", day_format):
-        return [day_format]
-    return [day_format + time for time in TIME_FORMATS]
+        return _strptime(values, day_format)
+    if day_format == ISO:
+        dates, day_format = _strptime(values, ISO), "%Y-%m-%d"
+    else:
+        dates = _strptime(pc.if_else(pc.match_substring(values, ":"), None, values), day_format)
+    # A parse that fails is slow, so each time format sees only the values of its shape.
+    for time_format in TIME_FORMATS:
+        left = pc.if_else(dates.is_null(), values, None)
+        if left.null_count == len(left):
+            break
+        shaped = pc.match_substring_regex(left, _shape(time_format) + "$")
+        if shaped.true_count:
+            dates = pc.coalesce(dates, _strptime(pc.if_else(shaped, left, None), day_format + time_format))
+    return dates
+
+
+def _strptime(values: pa.Array, full_format: str) -> pa.Array:
+    import pandas as pd
+
+    try:
+        parsed = pd.to_datetime(values.to_pandas(), format=full_format, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise InputError(f"[date_formats] has {full_format!r}, which is not a date format: {error}") from None
+    return pa.array(parsed).cast(TIMESTAMP, safe=False)

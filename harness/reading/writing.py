@@ -12,10 +12,13 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.dataset import ID, ROW
+from harness.dataset import ROW
 from harness.reading.parts import Part
 from harness.reading.plans import Plan, settle_doubts
 from harness.reading.settings import ReadSettings
+
+SAMPLE_ROWS = 1000
+FEW_VALUES = 300
 
 
 def write_parts(
@@ -42,14 +45,23 @@ def write_parts(
 def _write_parquet(path: Path, tables: Iterator[pa.Table]) -> None:
     """Each table is written on another core while the next is made."""
     table = next(tables)
-    # Dictionaries and statistics for floats cost more time than they save.
-    strings = [field.name for field in table.schema if field.type == pa.string() and field.name != ID]
-    with (
-        pq.ParquetWriter(path, table.schema, use_dictionary=strings, write_statistics=[ROW]) as writer,
-        ThreadPoolExecutor(1) as pool,
-    ):
+    with _open_writer(path, table) as writer, ThreadPoolExecutor(1) as pool:
         written = pool.submit(writer.write_table, table)
         for table in tables:
             written.result()
             written = pool.submit(writer.write_table, table)
         written.result()
+
+
+def _open_writer(path: Path, sample: pa.Table) -> pq.ParquetWriter:
+    """Packing varied numbers would take as long as parsing them, so only what packs well is packed."""
+    columns = dict(zip(sample.column_names, sample.slice(0, SAMPLE_ROWS).columns, strict=True))
+    repetitive = [name for name, column in columns.items() if len(column.unique()) <= FEW_VALUES]
+    packed = {*repetitive, *(name for name, column in columns.items() if column.type == pa.string())}
+    return pq.ParquetWriter(
+        path,
+        sample.schema,
+        use_dictionary=repetitive,
+        compression={name: "snappy" if name in packed else "none" for name in columns},
+        write_statistics=[ROW],
+    )
