@@ -98,7 +98,8 @@ def _dates(values: pa.Array, day_format: str) -> pa.Array:
     """Dates in one format, each with or without a time of day. Those with an offset are moved to UTC."""
     if day_format in DATE_SHAPES:
         fits = pc.match_substring_regex(values, f"^{DATE_SHAPES[day_format]}{_TIME_SHAPE}")
-        values = pc.replace_substring(pc.if_else(fits, values, None), " UTC", "Z")
+        values = pc.if_else(fits, values, None)
+        values = pc.replace_substring(pc.replace_substring(values, " UTC", "Z"), " GMT", "Z")
         if day_format != ISO and _any_match(values, r", \d\d?:"):
             values = pc.replace_substring_regex(values, r", (\d\d?:)", r" \1")
     if "%b" in day_format:
