@@ -20,7 +20,7 @@ from harness.reading.streams import open_bytes
 from harness.reading.strings import may_have_spaces, string_bytes, trimmed
 
 BLOCK_BYTES = 1 << 20  # Arrow reads up to 32 blocks ahead
-BATCH_BYTES = 24 << 20
+BATCH_BYTES = 8 << 20  # for every 100 columns, up to nine times that
 CHUNK_CELLS = 200_000
 UNNAMED_INDEX = "Unnamed: 0"  # what pandas calls the index that it writes without a name
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -237,7 +237,7 @@ def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 def _merged(chunks: Iterable[pa.RecordBatch], width: int) -> Batches:
     """Chunks joined into batches large enough for the work per column not to matter."""
-    enough = BATCH_BYTES * (1 if width < 500 else 3)
+    enough = BATCH_BYTES * min(1 + width // 100, 9)
     pending: list[pa.RecordBatch] = []
     size = 0
     for chunk in chunks:
