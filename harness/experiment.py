@@ -218,6 +218,8 @@ def open_experiment(request: Request) -> Iterator[Experiment]:
         fingerprints = {name: fingerprint(feature) for name, feature in features.items()}
         models = registry.collect("harness_models", competition=competition)
         active = chosen(features, config.features, "feature")
+        asked = [m for m in models.values() if (m.name in config.models if config.models else m.default)]
+        engine.admit(task, [feature for feature in active if isinstance(feature, Fitted)], asked)
         table = engine.build_table(_feature_job(request, competition, registry, active))
         for name in config.drop:
             if name not in (known := [*table.columns, *dataset.aside, *task.sources]):

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 
 from harness.features.table import FeatureJob, Table
+from harness.specs import Fitted, Model
+from harness.task import Task
 from harness.training.jobs import Bench, Job
 
 
@@ -10,6 +12,9 @@ class Engine(ABC):
     name: str
     slots: int  # how many jobs it runs at once
     distributed = False  # whether the table is too large for one process
+
+    def admit(self, task: Task, features: list[Fitted], models: list[Model]) -> None:  # noqa: B027
+        """Refuse, before the long work, what this engine cannot run."""
 
     @abstractmethod
     def build_table(self, job: FeatureJob) -> Table: ...

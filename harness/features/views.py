@@ -1,6 +1,7 @@
 """Views: the encoding that a model needs, fitted once per fold and shared by the models that use it."""
 
 from collections.abc import Mapping
+from functools import singledispatch
 from typing import Any, Self
 
 import numpy as np
@@ -115,10 +116,16 @@ def first_step(estimator: Any) -> Any:
     return first_step(estimator[0]) if isinstance(estimator, Pipeline) else estimator
 
 
+@singledispatch
+def picks_columns(estimator: Any) -> bool:
+    """Whether it selects and encodes columns by itself. An engine registers its own kinds of estimator."""
+    return isinstance(first_step(estimator), ColumnTransformer)
+
+
 def view_of(model: Model) -> View:
     if isinstance(model.view, View):
         return model.view
-    name = model.view or ("raw" if isinstance(first_step(model.estimator), ColumnTransformer) else "dense")
+    name = model.view or ("raw" if picks_columns(model.estimator) else "dense")
     if name not in VIEWS:
         raise InputError(
             f"The model {model.name!r} has no such view as {name!r}. {suggest(str(name), VIEWS)}"

@@ -23,6 +23,7 @@ from harness.specs import Fitted, Model, names
 from harness.training.estimators import Fold
 
 T = TypeVar("T")
+Encoder = Callable[..., tuple[bytes, Any, Any]]  # `encode`, or an engine's own way of doing it
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,13 @@ def encode(
         raise InputError("it has no column to learn from.")
     pickled = cloudpickle.dumps(Preprocessing(needed, steps, shown, view))
     return pickled, view.transform(train[shown]), view.transform(other[shown])
+
+
+def encode_shared(
+    inputs: Inputs, table: Table, fold: Fold, others: Any, fold_key: str, scratch: Path
+) -> tuple[bytes, Any, Any]:
+    key = digest(inputs.key, fold_key)
+    return shared(scratch, key, lambda: encode(inputs, table, fold, others, fold_key, scratch))
 
 
 def _fitted(

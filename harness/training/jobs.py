@@ -19,7 +19,7 @@ from harness.specs import Model
 from harness.store import Store
 from harness.task import Labels, Task
 from harness.training.estimators import Fold, Learner, configured
-from harness.training.inputs import Inputs, Preprocessing, encode, shared
+from harness.training.inputs import Encoder, Inputs, Preprocessing, encode_shared
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def fold_of(job: Job, bench: Bench) -> Fold:
     )
 
 
-def execute(job: Job, bench: Bench, scratch: Path) -> Fit:
+def execute(job: Job, bench: Bench, scratch: Path, encode: Encoder = encode_shared) -> Fit:
     """Run `job`. Workers on one machine share the fold's matrices through the folder `scratch`."""
     started = time.perf_counter()
     fold = fold_of(job, bench)
@@ -113,9 +113,7 @@ def execute(job: Job, bench: Bench, scratch: Path) -> Fit:
     key = digest(job.inputs.key, fold_key)
     others = np.concatenate([job.split.valid, bench.test])
     _seed(fold.seed)
-    preprocessing, train, other = shared(
-        scratch, key, lambda: encode(job.inputs, bench.table, fold, others, fold_key, scratch)
-    )
+    preprocessing, train, other = encode(job.inputs, bench.table, fold, others, fold_key, scratch)
     fold = Fold(fold.rows, fold.y, fold.weights, fold.target, fold.scheme, fold.seed + job.model.seed)
     _seed(fold.seed)
     estimator = configured(job.model.estimator, fold)
