@@ -16,6 +16,7 @@ _LAZY = {
     "download": "harness.leaderboard.downloading",
     "plugins": "harness.inventory",
     "predict": "harness.predicting",
+    "report": "harness.reporting.page",
     "run": "harness.running",
     "submissions": "harness.leaderboard.history",
     "submit": "harness.leaderboard.submitting",

@@ -1,0 +1,100 @@
+"""Permutation importance of the ensemble, each row scored by the fold models that never saw it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from harness.errors import HarnessError
+from harness.features.columns import keyed
+from harness.folds import VALID
+from harness.predicting import Predictor
+from harness.reporting.blocks import Block, Section, Sheet, bar_cells, in_prose
+from harness.reporting.insides import Insides
+from harness.reporting.stored import StoredRun
+from harness.reporting.survey import Survey
+from harness.sampling import pick
+
+MAX_COLUMNS, SHOWN_COLUMNS = 30, 14
+MAX_FOLDS = 3
+# Predictions to make: in proportion to the run's own work, so that the report stays the quicker of the two.
+PREDICTIONS_PER_ROW, MIN_PREDICTIONS, MAX_PREDICTIONS = 8, 3000, 40_000
+MAX_CELLS = 20_000_000
+MIN_ROWS, MAX_ROWS = 20, 2000
+
+
+def permutation_importance(survey: Survey, insides: Insides, section: Section) -> list[Block]:
+    stored = survey.stored
+    if survey.lacks_derived:
+        raise HarnessError(survey.lacks_derived)
+    names, total = _columns(survey, insides)
+    predictions = np.clip(PREDICTIONS_PER_ROW * len(stored.used), MIN_PREDICTIONS, MAX_PREDICTIONS)
+    wanted = min(predictions, MAX_CELLS // len(survey.kinds)) // (len(names) + 1)
+    wanted, losses = int(np.clip(wanted, MIN_ROWS, MAX_ROWS)), np.empty((len(names) + 1, 0))
+    # From the last fold back: forward in time, that is the one most like the test set.
+    for position in range(len(stored.splits))[::-1][:MAX_FOLDS]:
+        held = survey.train_rows[stored.splits[position].roles[survey.train_rows] == VALID]
+        if len(rows := pick(held, wanted - losses.shape[1])) > 1:
+            losses = np.hstack([losses, _shuffled_losses(survey, position, rows, names)])
+    if not losses.size or not names:
+        raise HarnessError("There are too few validated rows, or no columns, to shuffle.")
+    rises = pd.Series(losses[1:].mean(axis=1) / (losses[0].mean() or 1) - 1, names)
+    top = rises.nlargest(SHOWN_COLUMNS)
+    if top.iloc[0] > 0 and len(names) > 3:
+        section.advice.append(
+            f"The ensemble relies most on {in_prose(list(map(repr, top.index[top > 0][:3])))}. "
+            "Ratios, differences and group statistics of those are the first features to try."
+        )
+    tried = f" The {len(names)} likeliest of {total:,} columns were tried." if len(names) < total else ""
+    return [
+        Sheet(
+            "Permutation importance of the ensemble",
+            f"How much its {stored.loss.name} rises when one column is shuffled, on {losses.shape[1]:,} "
+            f"held-out rows.{tried}",
+            header=["Column", "Rise"],
+            rows=list(zip(top.index, bar_cells(top.to_numpy(), "{:+z,.1%}".format), strict=True)),
+            layout="lb",
+        )
+    ]
+
+
+def _columns(survey: Survey, insides: Insides) -> tuple[list[str], int]:
+    """The columns to shuffle, and how many there are to choose from.
+
+    A hidden column counts if a model reads it. Free text goes first, as nothing else measures it.
+    """
+    stored, shares = survey.stored, insides.shares
+    needed = {*survey.visible, *insides.needed}
+    names = [name for name in survey.kinds if name in needed and name not in stored.dataset.aside]
+
+    def promise(name: str) -> float:
+        return (survey.explained[name].max() if name in survey.explained else 1) + 5 * shares.get(name, 0)
+
+    return sorted(names, key=promise, reverse=True)[:MAX_COLUMNS], len(names)
+
+
+def _shuffled_losses(survey: Survey, position: int, rows: np.ndarray, names: list[str]) -> np.ndarray:
+    """The rows' losses as they are, and then with each column shuffled. Predicted in one batch."""
+    stored, frame, count = survey.stored, survey.take(rows), len(rows)
+    plain = np.tile(np.arange(count), len(names) + 1)
+    copies, random = keyed(frame.iloc[plain]), np.random.default_rng(position)
+    for copy, name in enumerate(names, 1):
+        order = plain.copy()
+        order[copy * count : (copy + 1) * count] = random.permutation(count)
+        copies[name] = frame[name].array.take(order)
+    outputs = _fold_predictor(stored, position).outputs(copies, stored.store)
+    return stored.loss.of(outputs, stored.y[rows][plain]).reshape(-1, count)
+
+
+def _fold_predictor(stored: StoredRun, position: int) -> Predictor:
+    """The run's predictor, with only the models of one fold."""
+    predictor = stored.predictor
+    weighted = [key for key, weight in predictor.weights.items() if weight]
+    members = {}
+    stacked = [each for key in weighted for each in predictor.members[key].members]
+    for key in {*weighted, *stacked}:
+        member, models = predictor.members[key], stored.trial(key).fold_models
+        # A stacker has no fit for the earliest block in time, so its folds are counted from the end.
+        at = position - len(stored.splits) if member.members else position
+        members[key] = replace(member, models=[[keys[max(at, -len(keys))]] for keys in models])
+    return replace(predictor, members=members)
