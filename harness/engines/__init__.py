@@ -10,6 +10,17 @@ if TYPE_CHECKING:
 
 
 def open_engine(name: str, dataset: "Dataset", store: "Store", options: "Options") -> "Engine":
+    if name == "spark":
+        from harness.engines.spark.requirements import require_pyspark
+
+        require_pyspark()
+        from harness.engines.spark.engine import SparkEngine
+
+        return SparkEngine(dataset, store, options)
+    if options.master or options.spark:
+        from harness.errors import InputError
+
+        raise InputError("A Spark master or session needs the Spark engine. Leave out `--engine local`.")
     from harness.engines.local import LocalEngine
 
     return LocalEngine(dataset, store)

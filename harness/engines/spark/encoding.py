@@ -1,0 +1,244 @@
+"""One fold of a sharded table, from its columns to a model's rows, without passing through the driver."""
+
+import copy
+import pickle
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
+from sklearn.base import clone
+
+from harness.dataset import ROW
+from harness.engines.spark.adapters import MLlibTransformer
+from harness.engines.spark.cluster import Cluster
+from harness.engines.spark.frames import FEATURES, Extras, Rows, arrow_columns, column, dense
+from harness.engines.spark.shards import (
+    Shards,
+    Survey,
+    map_rows,
+    merged,
+    read_layer,
+    survey,
+    workspace,
+    write_layer,
+)
+from harness.engines.spark.stages import LABEL
+from harness.engines.spark.table import ShardedTable
+from harness.errors import InputError
+from harness.features.columns import Column, profile, tidy
+from harness.features.fitted import FittedStep
+from harness.features.table import require
+from harness.features.views import SCALING_SAMPLE, View
+from harness.files import atomic, digest
+from harness.importing import blamed_on
+from harness.specs import Fitted
+from harness.training.estimators import Fold
+from harness.training.inputs import Inputs, Preprocessing, shared
+
+SAMPLED_SHARDS = 8
+CELLS_PER_TASK = 50_000_000
+# In a transformer's rows: a bit for each inner split that fits on the row, and the split that scores it.
+FITS, SCORED_BY, SHARD = "__fits__", "__scored_by__", "__shard__"
+BY_WHOLE_FOLD, BY_NONE = -1, -2
+
+
+@dataclass(frozen=True)
+class ShardedRows(Rows):
+    """`content` holds the row keys. Tasks encode the rows and leave them in Parquet for the JVM."""
+
+    shards: Shards
+    shown: list[str]
+    view: View
+    cluster: Cluster
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.content), len(self.names)
+
+    @property
+    def workers(self) -> int:
+        return min(len(self.content), self.cluster.cores)
+
+    @contextmanager
+    def in_spark(
+        self, extras: Extras, blank: float = np.nan, workers: int | None = None
+    ) -> Iterator[DataFrame]:
+        tasks = workers or max(self.workers, self.shape[0] * self.shape[1] // CELLS_PER_TASK)
+        shards, shown, view = self.shards, self.shown, self.view
+        with workspace(self.cluster) as directory:
+
+            def task(number: int, rows: np.ndarray, extras: Extras) -> bool:
+                return _write(directory / f"{number:06}.parquet", shards, shown, view, rows, extras, blank)
+
+            framed = map_rows(self.cluster, task, self.content, extras, tasks)[0]
+            rows = self.cluster.spark.read.parquet(str(directory))
+            if not framed:
+                elements = [name for name in rows.columns if name not in extras]
+                rows = rows.withColumn(FEATURES, array_to_vector(sql.array(*elements)))
+            yield rows
+
+
+def _write(
+    file: Path, shards: Shards, shown: list[str], view: View, rows: np.ndarray, extras: Extras, blank: float
+) -> bool:
+    """Whether the view gives a frame. A matrix is written as plain columns, which Spark reads fastest."""
+    with atomic(file) as temporary, ExitStack() as stack:
+        writer = None
+        for positions, frame in shards.pieces(rows, shown):
+            encoded = view.transform(frame)
+            if framed := isinstance(encoded, pd.DataFrame):
+                columns = arrow_columns(encoded)
+            else:
+                elements = np.ascontiguousarray(dense(encoded, blank).T)
+                columns = {f"f{place}": values for place, values in enumerate(elements)}
+            table = pa.table(columns | {name: values[positions] for name, values in extras.items()})
+            writer = writer or stack.enter_context(
+                pq.ParquetWriter(
+                    temporary, table.schema, compression="none", use_dictionary=False, write_statistics=False
+                )
+            )
+            writer.write_table(table)
+    return framed
+
+
+def encode_shards(
+    inputs: Inputs, table: ShardedTable, fold: Fold, others: np.ndarray, fold_key: str, scratch: Path
+) -> tuple[bytes, Rows, Rows]:
+    """As `training.inputs.encode`. The view is fitted on a sample, and stages on every training row."""
+    cluster, shards = table.cluster, table.shards
+    columns, keys = dict(table.columns), dict(table.digests)
+    needed, shown, steps = list(inputs.needed), list(inputs.visible), []
+    present = list(needed)
+    for stage in inputs.stages:
+        feature = stage.feature
+        with blamed_on(f"The feature {feature.name!r}"):
+            read = list(shown) if stage.inputs is None else stage.inputs
+            if callable(feature.columns) and not (read := [name for name in read if name in present]):
+                continue
+            require(pd.DataFrame(columns=present), read)
+            key = digest(stage.key, fold_key, [(name, keys[name]) for name in read])
+            step, made = _Stage(cluster, shards, feature, read, fold, scratch / f"{key}.layer").shared(key)
+        shards, columns, keys = (
+            shards.with_layer(scratch / f"{key}.layer", made),
+            columns | made,
+            keys | dict.fromkeys(made, key),
+        )
+        gone = set(read) - set(made) if feature.replace else set()
+        present = [name for name in dict.fromkeys([*present, *made]) if name not in gone]
+        shown = [name for name in dict.fromkeys([*shown, *made]) if name in present]
+        steps.append(step)
+    if (predictions := inputs.predictions) is not None:
+        made, layer = profile(predictions.iloc[fold.rows], {}), scratch / f"{inputs.key}.layer"
+        for number, shard in enumerate([] if layer.exists() else shards.parts):
+            write_layer(layer, number, predictions.iloc[shard.start : shard.start + shard.rows])
+        shards, columns = shards.with_layer(layer, made), columns | made
+        needed, shown = [*needed, *made], [*shown, *made]
+    view = _fitted_view(cluster, shards, shown, copy.deepcopy(inputs.view), columns, fold.rows)
+    train = ShardedRows(fold.rows, view.names_, shards, shown, view, cluster)
+    return cloudpickle.dumps(Preprocessing(needed, steps, shown, view)), train, replace(train, content=others)
+
+
+def _fitted_view(
+    cluster: Cluster,
+    shards: Shards,
+    shown: list[str],
+    view: View,
+    columns: dict[str, Column],
+    rows: np.ndarray,
+) -> View:
+    bounds = np.searchsorted(rows, [part.start for part in shards.parts[1:]])
+    held = [piece for piece in np.split(rows, bounds) if len(piece)]
+    sample = np.concatenate(held[:: -(-len(held) // SAMPLED_SHARDS)])
+    sample = sample[:: -(-len(sample) // SCALING_SAMPLE)]
+
+    def task(rows: np.ndarray) -> View:
+        return view.fit(pd.concat(frame for _, frame in shards.pieces(rows, shown)), columns)
+
+    fitted = cluster.map(task, [sample])[0]
+    if not fitted.names_:
+        raise InputError("it has no column to learn from.")
+    return fitted
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """A pyspark.ml transformer on one fold. Its columns for every row are written to `layer`."""
+
+    cluster: Cluster
+    shards: Shards
+    feature: Fitted
+    read: list[str]
+    fold: Fold
+    layer: Path
+
+    def shared(self, key: str) -> tuple[FittedStep, dict[str, Column]]:
+        return pickle.loads(shared(self.layer.parent, key, lambda: cloudpickle.dumps(self._build())))
+
+    def _build(self) -> tuple[FittedStep, dict[str, Column]]:
+        total = self.shards.parts[-1].start + self.shards.parts[-1].rows
+        everything = ShardedRows(np.arange(total), self.read, self.shards, self.read, View(), self.cluster)
+        with everything.in_spark(self._roles(total)) as rows:
+            whole = self._fit(rows, 0)
+            scorers = {BY_WHOLE_FOLD: whole}
+            if self.feature.cross_fit:
+                scorers |= {split: self._fit(rows, split + 1) for split in range(len(self.fold.inner))}
+            unlabelled = rows.drop(LABEL, FITS)
+            pieces = [
+                scorer.transform_spark(unlabelled.where(column(SCORED_BY) == split), ROW, SHARD)
+                for split, scorer in scorers.items()
+            ]
+            step = FittedStep(self.feature.name, whole, self.read, self.feature.replace)
+            written = pieces[0].columns[2:]
+            pieces.append(rows.where(column(SCORED_BY) == BY_NONE).select(ROW, SHARD))
+            made = reduce(lambda first, second: first.unionByName(second, allowMissingColumns=True), pieces)
+            blank = pd.DataFrame(columns=written)
+            names = list(step.named(blank, blank.index))
+            made.select(ROW, SHARD, *map(column, written)).toDF(ROW, SHARD, *names).write.partitionBy(
+                SHARD
+            ).parquet(str(self.layer), mode="overwrite")
+        return step, self._columns(names)
+
+    def _roles(self, total: int) -> Extras:
+        fold, keys = self.fold, np.arange(total)
+        label = np.zeros(total, fold.y.dtype)
+        label[fold.rows] = fold.y
+        fits, scored_by = np.zeros(total, np.int64), np.full(total, BY_WHOLE_FOLD, np.int8)
+        fits[fold.rows] = 1
+        if self.feature.cross_fit:
+            if len(fold.inner) > 62:
+                raise InputError(f"it cannot be cross-fitted over {len(fold.inner)} splits; the limit is 62.")
+            scored_by[fold.rows] = BY_NONE
+            for split, (fit, held) in reversed(list(enumerate(fold.inner))):
+                fits[fold.rows[fit]] |= 2 << split
+                scored_by[fold.rows[held]] = split
+        shard = np.repeat(
+            np.arange(len(self.shards.parts), dtype=np.int32), [p.rows for p in self.shards.parts]
+        )
+        return {ROW: keys, SHARD: shard, LABEL: label, FITS: fits, SCORED_BY: scored_by}
+
+    def _fit(self, rows: DataFrame, bit: int) -> MLlibTransformer:
+        train = rows.where(column(FITS).bitwiseAND(1 << bit) != 0).select(*map(column, self.read), LABEL)
+        transformer: Any = clone(self.feature.transformer)
+        return transformer.set_params(random_state=self.fold.seed).fit_spark(train)
+
+    def _columns(self, names: list[str]) -> dict[str, Column]:
+        layer, shards = self.layer, self.shards
+
+        def task(number: int) -> dict[str, Survey]:
+            table = read_layer(layer, number, names)
+            if len(table) != shards.parts[number].rows:
+                raise InputError("it drops or repeats rows. Every row must be kept.")
+            return survey(tidy(table.to_pandas()[names]), shards.kinds, digests=False)
+
+        return merged(self.cluster.map(task, shards.numbers))[0]

@@ -1,0 +1,222 @@
+"""The Spark engine. Each job has a thread of the driver, and goes one of two ways.
+
+A scikit-learn-style job is a single Spark task on a broadcast copy of the table. A job with pyspark.ml in
+it stays on its thread, and its fits are Spark jobs: on the driver's table, or on a sharded one.
+"""
+
+import queue
+import threading
+import uuid
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import pandas as pd
+
+from harness.dataset import Dataset
+from harness.engines.base import Engine
+from harness.engines.local import table_bytes, workers_that_fit
+from harness.engines.spark.adapters import MLlibModel, MLlibTransformer
+from harness.engines.spark.cluster import Cluster, Sources
+from harness.engines.spark.encoding import encode_shards
+from harness.engines.spark.failures import cause
+from harness.engines.spark.frames import Rows
+from harness.engines.spark.session import open_session
+from harness.engines.spark.stages import freeze, is_mllib
+from harness.engines.spark.summaries import Described
+from harness.engines.spark.table import ShardedTable, build_sharded_table
+from harness.environment import available_memory
+from harness.errors import InputError, describe, listing
+from harness.features.table import FeatureJob, Table, build_table
+from harness.options import Options
+from harness.specs import Fitted, Model
+from harness.store import Store
+from harness.task import Task
+from harness.training.inputs import Inputs, encode_shared
+from harness.training.jobs import Bench, Fit, Job, execute
+
+# The driver's share of a row at its peak: its id, its folds and its labels, and each output's predictions.
+DRIVER_BYTES_PER_ROW, DRIVER_BYTES_PER_OUTPUT = 70, 50
+CANCEL_SECONDS = 10
+
+
+@dataclass
+class _Cargo:
+    """The bench as it is broadcast. The frame travels beside the rest, which needs cloudpickle."""
+
+    frame: pd.DataFrame
+    rest: bytes
+
+    @classmethod
+    def of(cls, bench: Bench) -> "_Cargo":
+        table = {each.name: getattr(bench.table, each.name) for each in fields(Table)}
+        bare = Table(**table | {"frame": pd.DataFrame(), "steps": []})
+        return cls(bench.table.frame, cloudpickle.dumps(replace(bench, table=bare)))
+
+    @cached_property
+    def bench(self) -> Bench:
+        bench = cloudpickle.loads(self.rest)
+        return replace(bench, table=replace(bench.table, frame=self.frame))
+
+
+def _run_shipped(scratch: Path | None, message: bytes, cargo: _Cargo, sources: Sources) -> Fit:
+    scratch = scratch or sources.root / "scratch"
+    scratch.mkdir(parents=True, exist_ok=True)
+    return execute(cloudpickle.loads(message), cargo.bench, scratch)
+
+
+def _encode_named(*arguments: Any) -> tuple[bytes, Rows, Rows]:
+    preprocessing, train, other = encode_shared(*arguments)
+    names = cloudpickle.loads(preprocessing).view.names_
+    return preprocessing, Rows(train, names), Rows(other, names)
+
+
+def require_driver_memory(rows: int, outputs: int) -> None:
+    per_row = DRIVER_BYTES_PER_ROW + DRIVER_BYTES_PER_OUTPUT * outputs
+    if rows * per_row > (memory := available_memory()):
+        raise InputError(
+            f"The driver holds every row's id, label and predictions: about {rows * per_row / 2**30:.2g} GB "
+            f"for {rows:,} rows. Its {memory / 2**30:.2g} GB of memory hold {memory // per_row:,} rows. "
+            "Start the run on a machine with more memory, or train on a sample."
+        )
+
+
+class SparkEngine(Engine):
+    name = "spark"
+
+    def __init__(self, dataset: Dataset, store: Store, options: Options) -> None:
+        require_driver_memory(dataset.rows, 1)
+        self._dataset, self._store = dataset, store
+        spark = open_session(options.master, options.spark, store.cache / "spark.log")
+        with ExitStack() as stack:
+            self._cluster = Cluster(spark, store.folder, stack.enter_context(store.scratch()))
+            stack.callback(self._cluster.close)
+            memory, shares_store = self._cluster.inspect()
+            self._fits_per_machine = workers_that_fit(dataset, memory)
+            self.distributed = not self._fits_per_machine
+            if self.distributed and not shares_store:
+                raise InputError(
+                    f"The table takes about {table_bytes(dataset) / 2**30:.1f} GB, too much for one worker, "
+                    f"so the workers must read it from {store.root}, which they cannot see. "
+                    "Put the workspace on storage that every machine mounts at the same path."
+                )
+            self._cleanup = stack.pop_all()
+        self._threads: dict[str, threading.Thread] = {}
+        self._cancelled: list[threading.Thread] = []
+        self._ended: queue.SimpleQueue[tuple[threading.Thread, str, str | None]] = queue.SimpleQueue()
+        self._cargo: Any = None
+        self._count_slots()
+
+    def _count_slots(self) -> None:
+        """A data-parallel fit takes every core, and local fan-out is bounded by memory too."""
+        cluster = self._cluster
+        bounded = cluster.local or self.distributed
+        self.slots = max(1, min(cluster.cores, self._fits_per_machine)) if bounded else cluster.cores
+
+    def build_table(self, job: FeatureJob) -> Table:
+        return build_sharded_table(job, self._cluster) if self.distributed else build_table(job)
+
+    def admit(self, task: Task, features: list[Fitted], models: list[Model]) -> None:
+        require_driver_memory(self._dataset.rows, len(task.outputs))
+        if not self.distributed:
+            return
+        local = [f"the feature {each.name!r}" for each in features if not _runs_on_spark(each.transformer)]
+        local += [
+            f"the model {each.name!r}"
+            for each in models
+            if not is_mllib(each.estimator) and (each.passthrough or not each.stacker)
+        ]
+        if local:
+            raise InputError(
+                f"The table is too large for one process, and only pyspark.ml can fit on it. That leaves out "
+                f"{listing(local, 20)}. Give the pyspark.ml counterpart, or choose others with `models` and "
+                "`features` in competition.toml."
+            )
+
+    def start(self, bench: Bench) -> None:
+        self._bench = bench
+
+    def submit(self, job: Job) -> None:
+        work: Callable[[], Fit] | str
+        try:
+            work = self._work(job)
+        except Exception as error:
+            work = f"it cannot be pickled: {describe(error)}"
+        thread = threading.Thread(target=self._run, args=(job.key, work), name=uuid.uuid4().hex, daemon=True)
+        self._threads[job.key] = thread
+        thread.start()
+
+    def _work(self, job: Job) -> Callable[[], Fit]:
+        cluster, inputs = self._cluster, self._adapted(job.inputs)
+        if is_mllib(job.model.estimator):
+            model = replace(job.model, estimator=MLlibModel.of(job.model.estimator, cluster.cores))
+            return partial(self._fit_mllib, replace(job, model=model, inputs=inputs))
+        if any(isinstance(stage.feature.transformer, MLlibTransformer) for stage in inputs.stages):
+            return partial(execute, replace(job, inputs=inputs), self._bench, cluster.scratch)
+        self._cargo = self._cargo or cluster.broadcast(_Cargo.of(self._bench))
+        task = partial(_run_shipped, cluster.scratch if cluster.local else None)
+        message = cloudpickle.dumps(job)
+        return lambda: cluster.map(task, [message], self._cargo, cluster.sources)[0]
+
+    def _adapted(self, inputs: Inputs) -> Inputs:
+        stages = []
+        for stage in inputs.stages:
+            feature = stage.feature
+            if self.distributed and hasattr(feature.transformer, "for_spark"):
+                feature = replace(feature, transformer=feature.transformer.for_spark(), cross_fit=True)
+            if is_mllib(feature.transformer):
+                feature = replace(feature, transformer=MLlibTransformer(freeze(feature.transformer)))
+            stages.append(replace(stage, feature=feature))
+        return replace(inputs, stages=stages)
+
+    def _fit_mllib(self, job: Job) -> Fit:
+        sharded = isinstance(self._bench.table, ShardedTable)
+        fit = execute(job, self._bench, self._cluster.scratch, encode_shards if sharded else _encode_named)
+        described = Described.of(cloudpickle.loads(fit.pickles[job.key]))
+        return replace(fit, pickles=fit.pickles | {job.key: cloudpickle.dumps(described)})
+
+    def _run(self, key: str, work: Callable[[], Fit] | str) -> None:
+        thread, error = threading.current_thread(), None
+        try:
+            if isinstance(work, str):
+                raise InputError(work)
+            self._cluster.context.setJobGroup(thread.name, "harness", interruptOnCancel=True)
+            work().save(self._store)
+        except (Exception, SystemExit) as raised:
+            error = describe(raised)
+            with suppress(Exception):  # the JVM, which holds the details, may be gone
+                error = cause(raised)
+        self._ended.put((thread, key, error))
+
+    def collect(self, timeout: float) -> list[tuple[str, str | None]]:
+        try:
+            thread, key, error = self._ended.get(timeout=timeout)
+        except queue.Empty:
+            return []
+        if self._threads.get(key) is not thread:  # cancelled
+            return []
+        del self._threads[key]
+        with suppress(Exception):
+            self._count_slots()
+        return [(key, error)]
+
+    def cancel(self, key: str) -> None:
+        if thread := self._threads.pop(key, None):
+            self._cancelled.append(thread)
+            with suppress(Exception):
+                self._cluster.context._jsc.sc().cancelJobGroupAndFutureJobs(thread.name)
+
+    def close(self) -> None:
+        for key in list(self._threads):
+            self.cancel(key)
+        for thread in self._cancelled:
+            thread.join(CANCEL_SECONDS / len(self._cancelled))
+        self._cleanup.close()
+
+
+def _runs_on_spark(transformer: Any) -> bool:
+    return is_mllib(transformer) or hasattr(transformer, "for_spark")
