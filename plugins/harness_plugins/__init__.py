@@ -4,4 +4,5 @@ MODULES = (
     "harness_plugins.metrics",
     "harness_plugins.default_features",
     "harness_plugins.models",
+    "harness_plugins.spark",
 )

@@ -12,6 +12,7 @@ from harness_plugins.target_means import TargetMeans
 
 MANY_LEVELS = 10  # with fewer, one-hot columns and codes say it all
 MAX_COUNTED = 20
+MAX_DISTRIBUTED_LEVELS = 25_000  # among the rows that `competition.columns` profiles
 
 
 def has_many_levels(column: Column) -> bool:
@@ -27,13 +28,16 @@ def harness_features(competition: Competition) -> list[Feature]:
     columns = list(competition.columns.values())
     robust = competition.task.metric.objective != "squared"
     on: list[Feature] = [features.date_parts(column.name) for column in columns if column.kind == "date"]
-    on += [features.count(column.name) for column in columns if has_many_levels(column)][:MAX_COUNTED]
+    # Where the table is distributed, a count of near-unique values would be as long as the table.
+    counted = [c for c in columns if not competition.distributed or c.distinct < MAX_DISTRIBUTED_LEVELS]
+    on += [features.count(column.name) for column in counted if has_many_levels(column)][:MAX_COUNTED]
     on += [
         Derive(f"length_{column.name}", nw.col(column.name).str.len_chars())
         for column in columns
         if column.kind == "text"
     ]
-    on += [Fitted("target_means", TargetMeans(robust=robust), has_many_levels), features.text()]
+    on += [Fitted("target_means", TargetMeans(robust=robust), has_many_levels)]
+    on += [replace(features.text(), default=not competition.distributed)]
     off = [
         features.fill(how="mean"),
         features.fill(how="median"),

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.model_selection import KFold
+from sklearn.utils.metaestimators import available_if
 
 from harness.features.columns import codes
 
@@ -56,6 +57,13 @@ class TargetMeans(TransformerMixin, BaseEstimator):
 
     def choose_keys(self, frame: pd.DataFrame, values: np.ndarray) -> Sequence[str | tuple[str, ...]]:
         return list(frame) if self.keys is None else self.keys
+
+    @available_if(lambda self: type(self).choose_keys is TargetMeans.choose_keys)
+    def for_spark(self) -> Any:
+        """Its counterpart for a table that is too large for one process."""
+        from harness_plugins.spark_means import SparkTargetMeans
+
+        return SparkTargetMeans(self.keys, self.smoothing, self.robust)
 
     def fit(self, frame: pd.DataFrame, y: np.ndarray) -> Self:
         self._learn(frame, responses(y, self.robust))

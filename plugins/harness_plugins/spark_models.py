@@ -1,0 +1,62 @@
+"""MLlib's models and xgboost.spark. For a table too large for one process, two of them are the default."""
+
+from typing import Any
+
+from pyspark.ml import classification, regression
+from pyspark.sql import DataFrame, functions
+from xgboost.spark import SparkXGBClassifier, SparkXGBRegressor
+
+from harness import Competition, Model
+
+PENALTY = 1e-3
+FOREST = {"numTrees": 100, "maxDepth": 10, "minInstancesPerNode": 3}
+
+
+class RelativeRegression(regression.LinearRegression):
+    """`regParam` is in standard deviations of the target, where MLlib's is in the target's own unit."""
+
+    def _fit(self, dataset: DataFrame) -> Any:
+        spread = dataset.select(functions.stddev(self.getLabelCol())).collect()[0][0]
+        scaled = self.copy({self.regParam: self.getRegParam() * (spread or 1)})
+        return regression.LinearRegression._fit(scaled, dataset)
+
+
+def _linear(competition: Competition, l1_share: float) -> Any:
+    if competition.task.classifies:
+        penalty = min(PENALTY * 5, 3 / competition.rows) if l1_share == 0 else PENALTY
+        return classification.LogisticRegression(regParam=penalty, elasticNetParam=l1_share, tol=1e-4)
+    return RelativeRegression(regParam=PENALTY * 2, elasticNetParam=l1_share)
+
+
+def _trees(competition: Competition) -> dict[str, Any]:
+    task = competition.task
+    rounds = 30 if competition.preset == "quick" else 80
+    boosting: dict[str, Any] = {"n_estimators": rounds, "learning_rate": 16 / rounds, "max_bin": 128}
+    boosting |= {"max_depth": 6 if competition.rows > 20_000 else 3, "verbosity": 0, "verbose": False}
+    if task.classifies:
+        gbt = classification.GBTClassifier()
+        return {
+            "tree": classification.DecisionTreeClassifier(minInstancesPerNode=5),
+            "forest": classification.RandomForestClassifier(**FOREST),  # type: ignore[arg-type]
+            "gbt": classification.OneVsRest(classifier=gbt) if task.kind == "multiclass" else gbt,
+            "xgboost": SparkXGBClassifier(**boosting),
+        }
+    loss = "squared" if task.metric.objective == "squared" else "absolute"
+    return {
+        "tree": regression.DecisionTreeRegressor(minInstancesPerNode=5),
+        "forest": regression.RandomForestRegressor(**FOREST),  # type: ignore[arg-type]
+        "gbt": regression.GBTRegressor(),
+        "xgboost": SparkXGBRegressor(objective=f"reg:{loss}error", **boosting),
+    }
+
+
+def models(competition: Competition) -> list[Model]:
+    on = {"xgboost", "linear"} if competition.distributed else set()
+    penalties = {"linear": 0.0, "lasso": 1.0, "elastic_net": 0.5}
+    linear = {name: _linear(competition, share) for name, share in penalties.items()}
+    announced = [
+        Model(f"spark_{name}", estimator, view, default=name in on)
+        for view, estimators in (("trees", _trees(competition)), ("dense", linear))
+        for name, estimator in estimators.items()
+    ]
+    return [*announced, Model("spark_stack", _linear(competition, 0.0), stacker=True, default=False)]
