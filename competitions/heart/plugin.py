@@ -2,7 +2,7 @@
 
 import narwhals as nw
 
-from harness import Competition, Derive, hookimpl
+from harness import Competition, Derive, Model, hookimpl
 from harness.specs import Feature
 
 
@@ -20,3 +20,12 @@ def harness_features(competition: Competition) -> list[Feature]:
         Derive("Share of expected HR", nw.col("Max HR") / (220 - nw.col("Age"))),
         Derive("ST depression per beat", nw.col("ST depression") / nw.col("Max HR")),
     ]
+
+
+@hookimpl
+def harness_models(competition: Competition) -> list[Model]:
+    if competition.recipe != "mllib":
+        return []
+    import mllib_recipe
+
+    return mllib_recipe.models(competition)

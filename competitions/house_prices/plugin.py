@@ -30,6 +30,10 @@ def grade(column: str, order: list[str]) -> nw.Expr:
 
 @hookimpl
 def harness_features(competition: Competition) -> list[Feature]:
+    if competition.recipe == "mllib":
+        import mllib_recipe
+
+        return mllib_recipe.features()
     return [
         Derive("TotalSF", total("TotalBsmtSF", "1stFlrSF", "2ndFlrSF")),
         Derive("FinishedSF", total("BsmtFinSF1", "BsmtFinSF2", "GrLivArea")),
@@ -46,4 +50,8 @@ def harness_features(competition: Competition) -> list[Feature]:
 
 @hookimpl
 def harness_models(competition: Competition) -> list[Model]:
+    if competition.recipe == "mllib":
+        import mllib_recipe
+
+        return mllib_recipe.models()
     return [Model("lasso", Lasso(alpha=5e-4, precompute=False, tol=1e-3), view="dense")]

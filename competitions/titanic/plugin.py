@@ -3,7 +3,7 @@
 import narwhals as nw
 import pandas as pd
 
-from harness import Competition, Derive, Fitted, GroupStat, hookimpl
+from harness import Competition, Derive, Fitted, GroupStat, Model, hookimpl
 from harness.specs import Feature
 from harness_plugins.target_means import TargetMeans
 
@@ -34,6 +34,10 @@ def companions(passengers: pd.DataFrame) -> pd.DataFrame:
 
 @hookimpl
 def harness_features(competition: Competition) -> list[Feature]:
+    if competition.recipe == "mllib":
+        import mllib_recipe
+
+        return mllib_recipe.features()
     return [
         Derive("Title", title),
         Derive("FamilySize", nw.col("SibSp") + nw.col("Parch") + 1),
@@ -45,3 +49,12 @@ def harness_features(competition: Competition) -> list[Feature]:
         Derive("companions", companions),
         Fitted("survival", TargetMeans(smoothing=1), columns=["Family", "Party"]),
     ]
+
+
+@hookimpl
+def harness_models(competition: Competition) -> list[Model]:
+    if competition.recipe != "mllib":
+        return []
+    import mllib_recipe
+
+    return mllib_recipe.models()
