@@ -68,7 +68,11 @@ class BestKeys(TargetMeans):
             pair = pd.factorize(groups[first] * (groups[second].max() + 1) + groups[second])[0]
             found = gain(pair, errors, self.smoothing)
             gains[first + second] = found - 0.5 * max(gains[first], gains[second], 0)
-        fresh = [key for key in gains if gains[key] > MIN_GAIN and (len(key) > 1 or frame[key[0]].dtype.kind in "fM")]
+        fresh = [
+            key
+            for key in gains
+            if gains[key] > MIN_GAIN and (len(key) > 1 or frame[key[0]].dtype.kind in "fM")
+        ]
         return sorted(fresh, key=lambda key: -gains[key])[: self.keep]
 
 
@@ -94,7 +98,9 @@ class Combinations(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame({" ".join(formula): self._values(frame, formula) for formula in self.formulas_}, frame.index)
+        return pd.DataFrame(
+            {" ".join(formula): self._values(frame, formula) for formula in self.formulas_}, frame.index
+        )
 
     def _values(self, frame: pd.DataFrame, formula: tuple[str, str, str]) -> np.ndarray:
         first, sign, second = formula

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 from sklearn.base import BaseEstimator
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+from sklearn.linear_model import ElasticNet, LogisticRegression, Ridge, RidgeCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.utils.metaestimators import available_if
 
@@ -28,7 +28,9 @@ class SmoothModel(BaseEstimator):
             y = np.clip(y, *np.quantile(y, [0.02, 0.98]))
         self._fit(matrix, ((y - self.centre_) / self.scale_).astype(np.float32), sample_weight)
         if self.loss == "absolute":
-            self.centre_ += np.quantile(y - self.predict(matrix), 0.5, weights=sample_weight, method="inverted_cdf")
+            self.centre_ += np.quantile(
+                y - self.predict(matrix), 0.5, weights=sample_weight, method="inverted_cdf"
+            )
         return self
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
@@ -56,7 +58,26 @@ def _indicators(y: np.ndarray) -> np.ndarray:
     return np.eye(y.max() + 1, dtype=np.float32)[y][:, int(y.max() == 1) :]
 
 
-class Linear(SmoothModel):
+class _Coefficients(SmoothModel):
+    model_: Any
+
+    def _predict(self, matrix: np.ndarray) -> np.ndarray:
+        return _outputs(self.model_, matrix)
+
+    @property
+    def coef_(self) -> np.ndarray:
+        return self.model_.coef_ * (1 if self.loss == "classes" else self.scale_)
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return (
+            self.model_.intercept_
+            if self.loss == "classes"
+            else self.model_.intercept_ * self.scale_ + self.centre_
+        )
+
+
+class Linear(_Coefficients):
     """Ridge or logistic regression with the penalty that suits ridge best, times `penalty`."""
 
     def __init__(self, loss: str = "squared", penalty: float = 1.0, cv: Any = None) -> None:
@@ -71,7 +92,9 @@ class Linear(SmoothModel):
         alpha, self.cv = search.alpha_ * self.penalty, None  # the splits are as long as the table
         if self.loss == "classes":
             # A slope on probabilities is the slope on log odds times the labels' variance.
-            variance = np.mean((search.predict(matrix[rows]).reshape(targets[rows].shape) - targets[rows]) ** 2)
+            variance = np.mean(
+                (search.predict(matrix[rows]).reshape(targets[rows].shape) - targets[rows]) ** 2
+            )
             self.model_ = LogisticRegression(C=1 / (alpha * max(variance, 1e-3)), max_iter=150)
         elif rows.step == 1 and self.penalty == 1:
             self.model_ = search.set_params(cv=None)
@@ -80,16 +103,21 @@ class Linear(SmoothModel):
             self.model_ = Ridge(alpha)
         self.model_.fit(matrix, y, weights)
 
-    def _predict(self, matrix: np.ndarray) -> np.ndarray:
-        return _outputs(self.model_, matrix)
 
-    @property
-    def coef_(self) -> np.ndarray:
-        return self.model_.coef_ * (1 if self.loss == "classes" else self.scale_)
+class Lasso(_Coefficients):
+    """Linear or logistic regression with an L1 penalty: `penalty` times one that suits the table's size."""
 
-    @property
-    def intercept_(self) -> np.ndarray:
-        return self.model_.intercept_ if self.loss == "classes" else self.model_.intercept_ * self.scale_ + self.centre_
+    def __init__(self, loss: str = "squared", penalty: float = 1.0, random_state: int | None = None) -> None:
+        self.loss, self.penalty, self.random_state = loss, penalty, random_state
+
+    def _fit(self, matrix: np.ndarray, y: np.ndarray, weights: Weights) -> None:
+        alpha = 0.1 * self.penalty / np.sqrt(len(y))
+        if self.loss == "classes":
+            solver = {"solver": "saga", "tol": 1e-3, "random_state": self.random_state}
+            self.model_ = LogisticRegression(C=1 / (alpha * len(y)), l1_ratio=1, **solver)
+        else:
+            self.model_ = ElasticNet(alpha, l1_ratio=1, tol=1e-3)
+        self.model_.fit(matrix, y, weights)
 
 
 class Network(SmoothModel):
@@ -113,7 +141,12 @@ class Network(SmoothModel):
         random_state: int | None = None,
     ) -> None:
         self.loss, self.width, self.depth, self.steps, self.batch = loss, width, depth, steps, batch
-        self.learning_rate, self.decay, self.activation, self.random_state = learning_rate, decay, activation, random_state
+        self.learning_rate, self.decay, self.activation, self.random_state = (
+            learning_rate,
+            decay,
+            activation,
+            random_state,
+        )
 
     def _fit(self, matrix: np.ndarray, y: np.ndarray, weights: Weights) -> None:
         batch = min(self.batch, len(y))
@@ -156,10 +189,11 @@ class Kernel(SmoothModel):
         passes: int = 2,
         bandwidth: float = 1.5,
         power: float = 0.5,
+        cv: Any = None,
         random_state: int | None = None,
     ) -> None:
         self.loss, self.centres, self.passes, self.bandwidth = loss, centres, passes, bandwidth
-        self.power, self.random_state = power, random_state
+        self.power, self.cv, self.random_state = power, cv, random_state
 
     def _fit(self, matrix: np.ndarray, y: np.ndarray, weights: Weights) -> None:
         order = np.random.default_rng(self.random_state).permutation(len(y))
@@ -169,7 +203,8 @@ class Kernel(SmoothModel):
             self._place(matrix[order[: self.centres // 2]], stretch)
             stretch = self._sensitivity(matrix[few], targets[few] - targets[few].mean(axis=0)) ** self.power
         self._place(matrix[order[: self.centres]], stretch)
-        self.head_ = Linear("classes" if self.loss == "classes" else "squared").fit(self._features(matrix), y, weights)
+        head, self.cv = Linear("classes" if self.loss == "classes" else "squared", cv=self.cv), None
+        self.head_ = head.fit(self._features(matrix), y, weights)
 
     def _place(self, centres: np.ndarray, stretch: np.ndarray) -> None:
         spread = np.sqrt(2 * np.sum((centres * stretch).var(axis=0))) or 1
@@ -193,9 +228,13 @@ class Kernel(SmoothModel):
         distances = self._distances(matrix)
         fit = RidgeCV(PENALTIES[::2]).fit((_matern(distances) @ self.whitening_).astype(float), targets)
         points, decay, total = matrix * self.stretch_, np.exp(-distances), np.zeros(matrix.shape[1])
-        for coefficients in (self.whitening_ @ fit.coef_.reshape(targets.shape[1], -1).T).T.astype(np.float32):
+        for coefficients in (self.whitening_ @ fit.coef_.reshape(targets.shape[1], -1).T).T.astype(
+            np.float32
+        ):
             pull = decay * coefficients
-            total += (((pull @ self.centres_ - points * pull.sum(axis=1)[:, None]) * self.stretch_) ** 2).mean(axis=0)
+            total += (
+                ((pull @ self.centres_ - points * pull.sum(axis=1)[:, None]) * self.stretch_) ** 2
+            ).mean(axis=0)
         return (total / (total.max() or 1) + 1e-6).astype(np.float32)
 
     def _predict(self, matrix: np.ndarray) -> np.ndarray:

@@ -1,63 +1,86 @@
-"""The built-in models."""
+"""The built-in models. `portfolio` says which of them run, and holds their settings."""
 
 from dataclasses import replace
+from typing import Any
 
-import numpy as np
-from sklearn import calibration, compose, ensemble, linear_model, neural_network, preprocessing, svm, tree
+from sklearn import ensemble, linear_model, svm, tree
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.preprocessing import StandardScaler
 
 from harness import Competition, Model, Range, hookimpl
 from harness_plugins.boosters import CatBoost, LightGBM, XGBoost
+from harness_plugins.learners import Kernel, Lasso, Linear, Network
+from harness_plugins.portfolio import GENERATED, PRESETS, SETTINGS, SIZES, SPACES
+from harness_plugins.smooth import Smooth
 
-
-def _scaled(regressor: object) -> object:
-    return compose.TransformedTargetRegressor(regressor, transformer=preprocessing.StandardScaler())
+RAMPS_UP_TO_COLUMNS = 150
+GENERATED_UP_TO_CELLS = 50_000_000
 
 
 @hookimpl
 def harness_models(competition: Competition) -> list[Model]:
-    task = competition.task
-    loss = "classes" if task.classifies else "squared" if task.metric.objective == "squared" else "absolute"
-    leaf = max(3, competition.rows // 2000)
-    if task.classifies:
-        linear = linear_model.LogisticRegression(C=0.3, max_iter=300)
-        lasso = linear_model.LogisticRegression(C=0.3, l1_ratio=1, solver="saga", tol=1e-3)
-        single = tree.DecisionTreeClassifier(max_depth=5, min_samples_leaf=5)
-        forest = ensemble.RandomForestClassifier(100, min_samples_leaf=leaf)
-        extra = ensemble.ExtraTreesClassifier(100, min_samples_leaf=leaf)
-        kernel = calibration.CalibratedClassifierCV(svm.SVC(), ensemble=False, cv=3)
-        network = neural_network.MLPClassifier((128, 64), max_iter=20, alpha=1)
-        stack = linear_model.LogisticRegression(C=0.3, max_iter=300)
-    else:
-        linear = linear_model.RidgeCV(np.logspace(-1, 3, 9))
-        lasso = _scaled(linear_model.Lasso(2e-3))
-        single = tree.DecisionTreeRegressor(max_depth=5, min_samples_leaf=5)
-        forest = ensemble.RandomForestRegressor(100, min_samples_leaf=leaf, max_features=0.33)
-        extra = ensemble.ExtraTreesRegressor(100, min_samples_leaf=leaf, max_features=0.33)
-        kernel = _scaled(svm.SVR())
-        network = _scaled(neural_network.MLPRegressor(hidden_layer_sizes=(128, 64), max_iter=20, alpha=1))
-        stack = linear_model.LinearRegression(positive=True)
-    space = {
-        "num_leaves": Range(4, 128, log=True),
-        "min_data_in_leaf": Range(3, 100, log=True),
-        "feature_fraction": Range(0.2, 1.0),
-    }
-    models = [
-        Model(
-            "lightgbm",
-            LightGBM(loss, num_leaves=16, feature_fraction=0.5),
-            "trees",
-            requires=["lightgbm"],
-            space=space,
-        ),
-        Model("xgboost", XGBoost(loss, max_depth=5), "trees", requires=["xgboost"], default=False),
-        Model("catboost", CatBoost(loss), "trees", requires=["catboost"], default=False),
-        Model("linear", linear),
-        Model("lasso", lasso, default=False),
-        Model("tree", single, "trees", default=False),
-        Model("forest", forest, "trees", default=False),
-        Model("extra_trees", extra, "trees", default=False),
-        Model("svm", kernel, default=False),
-        Model("mlp", network, default=False),
-        Model("stack_linear", stack, stacker=True, default=not competition.distributed),
+    task, rows, columns = competition.task, competition.rows, len(competition.columns)
+    size = next(position for position, most in enumerate(SIZES.values()) if rows <= most)
+    work = rows * sum(max(1, len(target.outputs) / 2) for target in task.targets)
+    on = [name for name, most, widest in PRESETS[competition.preset] if work <= most and columns <= widest]
+    models = {model.name: model for model in _models(competition)}
+    for name, settings in SETTINGS.items():
+        sized = {key: value[size] if isinstance(value, tuple) else value for key, value in settings.items()}
+        models[name].estimator.set_params(**sized)
+    return [
+        replace(
+            models[name],
+            default=name in on and not competition.distributed,
+            space=SPACES.get(name, models[name].space),
+        )
+        for name in dict.fromkeys([*on, *models])
     ]
-    return [replace(model, default=False) for model in models] if competition.distributed else models
+
+
+def _models(competition: Competition) -> list[Model]:
+    task, rows, columns = competition.task, competition.rows, len(competition.columns)
+    loss = "classes" if task.classifies else "squared" if task.metric.objective == "squared" else "absolute"
+    generated = GENERATED if rows * columns <= GENERATED_UP_TO_CELLS else ()
+    forest = {"n_estimators": 60, "min_samples_leaf": max(2, rows // 4000), "max_features": 0.5}
+    single = {"max_depth": 5, "min_samples_leaf": 5}
+
+    def either(classifier: Any, regressor: Any, **settings: Any) -> Any:
+        return (classifier if task.classifies else regressor)(**settings)
+
+    if task.classifies:
+        machine = CalibratedClassifierCV(svm.SVC(), ensemble=False, cv=3)
+        stacker = linear_model.LogisticRegression(C=0.3, max_iter=300)
+    else:
+        machine = TransformedTargetRegressor(svm.SVR(), transformer=StandardScaler())
+        stacker = linear_model.LinearRegression(positive=True)
+    cost = {f"{'estimator' if task.classifies else 'regressor'}__C": Range(0.1, 30.0, log=True)}
+    lightgbm: dict[str, Any] = {"view": "trees", "requires": ["lightgbm"]}
+    return [
+        Model("lightgbm", LightGBM(loss), extra=generated, **lightgbm),
+        Model("lightgbm_extra", LightGBM(loss), extra=generated, **lightgbm),
+        Model("lightgbm_quick", LightGBM(loss), **lightgbm),
+        Model("xgboost", XGBoost(loss), "trees", extra=generated, requires=["xgboost"]),
+        Model("catboost", CatBoost(loss), "trees", requires=["catboost"]),
+        Model("linear", Linear(loss)),
+        Model("lasso", Lasso(loss), space={"penalty": Range(0.1, 10.0, log=True)}),
+        Model("spline", Linear(loss), Smooth(ramps=6 * (columns <= RAMPS_UP_TO_COLUMNS), ranked=0)),
+        Model("mlp", Network(loss), Smooth()),
+        Model("mlp_ramps", Network(loss), Smooth(ramps=5)),
+        Model("kernel", Kernel(loss), Smooth()),
+        Model("svm", machine, space=cost),
+        Model("tree", either(tree.DecisionTreeClassifier, tree.DecisionTreeRegressor, **single), "trees"),
+        Model(
+            "forest",
+            either(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, **forest),
+            "trees",
+        ),
+        Model(
+            "extra_trees",
+            either(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor, **forest),
+            "trees",
+            extra=generated,
+        ),
+        Model("stack_linear", stacker, stacker=True),
+        Model("stack_trees", LightGBM(loss), stacker=True, passthrough=True, extra=generated, **lightgbm),
+    ]

@@ -1,5 +1,7 @@
 """A view for models that suffer from skew and outliers."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -17,7 +19,9 @@ class Smooth(Dense):
     `ranked` mixes the standardised value (0) with the normal score of its rank (1).
     """
 
-    def __init__(self, ramps: int = 0, ranked: float = 0.5, ramp_scale: float = 1, max_levels: int = 30) -> None:
+    def __init__(
+        self, ramps: int = 0, ranked: float = 0.5, ramp_scale: float = 1, max_levels: int = 30
+    ) -> None:
         super().__init__(max_levels)
         self.ramps, self.ranked, self.ramp_scale = ramps, ranked, ramp_scale
 
@@ -60,4 +64,4 @@ class _Shape:
         ranks = np.searchsorted(values, self.knots) + np.searchsorted(values, self.knots, "right")
         self.scores = special.ndtri(ranks / (2 * len(values))).clip(-3, 3)
         edges = quantiles(ramps + 1).tolist()
-        self.spans = list(zip(edges, edges[1:], strict=False)) if len(edges) > 2 else []
+        self.spans = list(pairwise(edges)) if len(edges) > 2 else []

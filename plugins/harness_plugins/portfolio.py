@@ -1,0 +1,130 @@
+"""Which built-in models run, and with which settings, by the table's shape."""
+
+from math import inf
+from typing import Any
+
+from harness import Range
+
+# The most training rows that each size covers.
+SIZES = {"small": 15_000, "medium": 100_000, "large": inf}
+
+# Per preset, in training order: each model, with the most work and the most columns that it is used for.
+# Work is rows x targets x half the classes, which is what a booster's time grows with.
+PRESETS: dict[str, list[tuple[str, float, float]]] = {
+    "quick": [("lightgbm_quick", inf, inf), ("spline", 50_000, 150)],
+    "default": [
+        ("lightgbm", inf, inf),
+        ("catboost", 60_000, 500),
+        ("lightgbm_extra", 150_000, 500),
+        ("kernel", 15_000, 300),
+        ("mlp", 150_000, 500),
+        ("mlp_ramps", 60_000, 150),
+        ("extra_trees", 5_000, inf),
+        ("spline", 150_000, 2000),
+        ("stack_linear", 150_000, inf),
+        ("stack_trees", 15_000, 150),
+    ],
+    # With a budget the cheap models go first, so that even a short one ends with a useful submission.
+    "extended": [
+        ("linear", 1_000_000, 2000),
+        ("lightgbm_quick", inf, inf),
+        ("lightgbm", inf, inf),
+        ("spline", 150_000, 2000),
+        ("catboost", 150_000, 500),
+        ("lightgbm_extra", inf, 500),
+        ("mlp", 150_000, 500),
+        ("mlp_ramps", 150_000, 150),
+        ("kernel", 60_000, 300),
+        ("extra_trees", 15_000, inf),
+        ("xgboost", 150_000, inf),
+        ("forest", 15_000, inf),
+        ("stack_linear", 150_000, inf),
+        ("stack_trees", 15_000, 150),
+    ],
+}
+
+GENERATED = ("key_means", "combined")
+_LIGHTGBM = {"feature_fraction": 0.5, "min_data_in_leaf": 10, "lambda_l2": 1.0, "max_bin": 127}
+_BAGGED = {"bagging_fraction": 0.8, "bagging_freq": 1}
+
+# A tuple holds one value for each size.
+SETTINGS: dict[str, dict[str, Any]] = {
+    "lightgbm": _LIGHTGBM
+    | _BAGGED
+    | {
+        "learning_rate": (0.05, 0.06, 0.1),
+        "num_leaves": (16, 48, 96),
+        "min_data_in_leaf": (10, 20, 50),
+        "max_bin": (127, 255, 255),
+        "max_rounds": (1500, 800, 400),
+    },
+    "lightgbm_quick": _LIGHTGBM
+    | {
+        "learning_rate": (0.08, 0.12, 0.2),
+        "num_leaves": (10, 31, 63),
+        "min_data_in_leaf": (10, 20, 50),
+        "max_rounds": (400, 300, 100),
+    },
+    "lightgbm_extra": _LIGHTGBM
+    | _BAGGED
+    | {
+        "extra_trees": True,
+        "learning_rate": (0.07, 0.08, 0.1),
+        "num_leaves": (10, 40, 128),
+        "max_rounds": (1500, 800, 400),
+    },
+    "xgboost": {
+        "learning_rate": (0.05, 0.08, 0.1),
+        "max_depth": (5, 7, 8),
+        "subsample": 0.8,
+        "colsample_bynode": 0.5,
+        "max_bin": 128,
+        "max_rounds": (1500, 800, 400),
+    },
+    "catboost": {
+        "learning_rate": (0.08, 0.12, 0.2),
+        "depth": (5, 6, 7),
+        "border_count": (64, 128, 128),
+        "max_rounds": (1000, 700, 500),
+    },
+    "mlp": {"steps": (800, 2000, 6000), "batch": (128, 256, 512)},
+    "mlp_ramps": {"steps": (800, 2000, 6000), "batch": (128, 256, 512), "decay": 10.0},
+    "kernel": {"centres": (400, 600, 600)},
+    "stack_trees": _LIGHTGBM | _BAGGED | {"learning_rate": 0.05, "num_leaves": 8, "extra_trees": True},
+}
+
+_LIGHTGBM_SPACE = {
+    "num_leaves": Range(4, 128, log=True),
+    "min_data_in_leaf": Range(3, 100, log=True),
+    "feature_fraction": Range(0.15, 0.9),
+    "lambda_l2": Range(0.01, 30.0, log=True),
+}
+_NETWORK_SPACE = {
+    "width": Range(32, 160, log=True),
+    "depth": [1, 2, 3],
+    "decay": Range(3.0, 100.0, log=True),
+    "activation": ["relu", "tanh"],
+}
+_FOREST_SPACE = {"min_samples_leaf": Range(1, 20, log=True), "max_features": Range(0.1, 1.0)}
+SPACES: dict[str, dict[str, Any]] = {
+    "lightgbm": _LIGHTGBM_SPACE,
+    "lightgbm_extra": _LIGHTGBM_SPACE,
+    "xgboost": {
+        "max_depth": Range(2, 10),
+        "min_child_weight": Range(0.3, 20.0, log=True),
+        "colsample_bynode": Range(0.15, 0.9),
+    },
+    "catboost": {
+        "depth": Range(3, 8),
+        "l2_leaf_reg": Range(1.0, 20.0, log=True),
+        "random_strength": Range(0.2, 3.0),
+    },
+    "mlp": _NETWORK_SPACE,
+    "mlp_ramps": _NETWORK_SPACE,
+    "kernel": {"bandwidth": Range(0.4, 4.0, log=True), "power": Range(0.3, 0.6), "centres": Range(300, 900)},
+    "linear": {"penalty": Range(0.1, 10.0, log=True)},
+    "spline": {"penalty": Range(0.1, 10.0, log=True)},
+    "tree": {"max_depth": Range(2, 12), "min_samples_leaf": Range(1, 50, log=True)},
+    "forest": _FOREST_SPACE,
+    "extra_trees": _FOREST_SPACE,
+}
