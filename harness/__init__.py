@@ -13,6 +13,7 @@ _LAZY = {
     "Competition": "harness.competition",
     "Run": "harness.records",
     "View": "harness.features.views",
+    "bench": "harness.benching",
     "download": "harness.leaderboard.downloading",
     "plugins": "harness.inventory",
     "predict": "harness.predicting",
@@ -20,6 +21,7 @@ _LAZY = {
     "run": "harness.running",
     "submissions": "harness.leaderboard.history",
     "submit": "harness.leaderboard.submitting",
+    "tune": "harness.tuning",
 }
 
 __all__ = [

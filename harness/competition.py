@@ -22,7 +22,7 @@ class Competition:
     directory: Path
     config: Config
     dataset: Dataset
-    preset: str
+    preset: str  # "quick", "default", or "extended" when the default is given a budget
     recipe: str | None
     engine: str  # "local" or "spark"
     distributed: bool  # whether the table is too large for one process

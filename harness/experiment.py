@@ -1,6 +1,6 @@
 """From a request to the point where models can be trained: data, plugins, task, features and folds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,7 +18,7 @@ from harness.ensemble.choice import Judge
 from harness.environment import harness_digest
 from harness.errors import InputError, listing, suggest
 from harness.features.table import FeatureJob, LabelFree, Table
-from harness.files import digest
+from harness.files import digest, file_digest
 from harness.fingerprint import fingerprint
 from harness.folds import Plan, Split
 from harness.importing import Importer, blamed_on
@@ -38,6 +38,7 @@ from harness.training.inputs import Catalogue
 from harness.training.jobs import Bench
 from harness.training.trainer import Trainer
 from harness.training.trials import Trial
+from harness.training.tuned import tuned_models
 
 # A fit is given up as hung after this long, plus so much per cell of the table.
 TIMEOUT_SECONDS, TIMEOUT_SECONDS_PER_CELL = 900, 5e-4
@@ -106,8 +107,16 @@ class Experiment:
             scheme.cv.seed, scheme.cv.gap, scheme.strata, scheme.groups, scheme.times, scheme.splitter
         )
         learning = fingerprint(self.task.targets, self.labels, self.plan.test, metric.objective, metric.needs)
-        key = digest(harness_digest(), self.dataset.key, self.request.side_files, dividing, learning)
-        return Bench(self.table, self.task, self.labels, scheme, self.plan.test, key)
+        key = digest(harness_digest(), self.dataset.key, dividing, learning)
+        return Bench(
+            self.table,
+            self.task,
+            self.labels,
+            scheme,
+            self.plan.test,
+            key,
+            _salt(self.request, self.competition),
+        )
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -135,13 +144,19 @@ class Experiment:
                 f"The model {model.name!r} needs an estimator: an object with `fit` and `predict`."
             )
         refit = self.filtered(self.plan.everything) if self.refit else None
-        folds = [self.filtered(split) for split in splits or self.plan.splits]
-        return Trial(model, self.catalogue.inputs(model), self.bench, self.plan_key, folds, refit)
+        planned = [self.filtered(split) for split in self.plan.splits]
+        folds = planned if splits is None else list(map(self.filtered, splits))
+        if model.fold_settings:
+            folds = [split for split in folds if split.repeat == 0]
+        inputs = self.catalogue.inputs(model)
+        return Trial(model, inputs, self.bench, self.plan_key, folds, refit, pilot_splits=planned)
 
-    def chosen_models(self) -> tuple[list[Model], list[Model]]:
-        """The models to train, and the stackers to train on them."""
+    def chosen_models(self, also: Sequence[str] = ()) -> tuple[list[Model], list[Model]]:
+        """The models to train, with those named in `also`, and the stackers to train on them."""
         settings = self.config.ensemble
-        picked = chosen(self.models, self.config.models, "model")
+        announced = self.models | tuned_models(self.store, self.plan_key, self.models)
+        picked = chosen(announced, self.config.models, "model")
+        picked += [model for model in chosen(announced, also, "model") if model not in picked]
         stackers = [model for model in chosen(self.models, None, "model") if model.stacker]
         if settings.stacker is not None:
             named = chosen(self.models, [settings.stacker], "model")[0]
@@ -205,7 +220,7 @@ def open_experiment(request: Request) -> Iterator[Experiment]:
             folder.definition,
             config,
             dataset,
-            options.preset,
+            "extended" if options.budget and options.preset == "default" else options.preset,
             options.recipe,
             engine.name,
             engine.distributed,
@@ -215,8 +230,9 @@ def open_experiment(request: Request) -> Iterator[Experiment]:
         task, labels = read_labels(dataset, config, metric, derived[-1] if derived else None, ids)
         competition = replace(competition, known_task=task)
         features = registry.collect("harness_features", competition=competition)
-        fingerprints = {name: fingerprint(feature) for name, feature in features.items()}
         models = registry.collect("harness_models", competition=competition)
+        salt = _salt(request, competition)
+        fingerprints = {name: fingerprint(feature, salt=salt) for name, feature in features.items()}
         active = chosen(features, config.features, "feature")
         asked = [m for m in models.values() if (m.name in config.models if config.models else m.default)]
         engine.admit(task, [feature for feature in active if isinstance(feature, Fitted)], asked)
@@ -244,6 +260,11 @@ def open_experiment(request: Request) -> Iterator[Experiment]:
         )
 
 
+def _salt(request: Request, competition: Competition) -> str:
+    declared = sorted(file_digest(file, request.store.digests) for file in competition.declared)
+    return digest(request.side_files, declared)
+
+
 def _feature_job(
     request: Request, competition: Competition, registry: Registry, active: list[Any]
 ) -> FeatureJob:
@@ -254,6 +275,6 @@ def _feature_job(
         features=[feature for feature in active if isinstance(feature, LabelFree)],
         origins={feature.name: registry.sources[feature].origin for feature in active},
         cache=request.store.features,
-        salt=digest(request.side_files, harness_digest()),
+        salt=digest(_salt(request, competition), harness_digest()),
         fresh=request.options.fresh,
     )

@@ -29,7 +29,8 @@ CLASS_BOOKKEEPING = {
 }
 
 
-def fingerprint(*objects: Any) -> str:
+def fingerprint(*objects: Any, salt: str = "") -> str:
+    """`salt` covers the files that the user's functions may read; without such a function it is left out."""
     hasher = hashlib.sha256()
     seen: dict[int, tuple[int, Any]] = {}  # holds each object, so that its id is not reused
     pending = list(objects)
@@ -43,6 +44,8 @@ def fingerprint(*objects: Any) -> str:
             if not isinstance(item, tuple):
                 seen[id(item)] = len(seen), item
             members = list(parts(item))
+            if isinstance(item, FunctionType) and not is_library(item.__code__.co_filename):
+                members.append(salt)
             hasher.update(f"{type(item).__name__}:{len(members)};".encode())
             pending.extend(members)
     return hasher.hexdigest()[:24]

@@ -183,8 +183,8 @@ class Plan:
         cv = self.scheme.cv
         return not (cv.time or cv.column or cv.splitter or cv.holdout)
 
-    def reshuffled(self, seed: int) -> list[Split]:
-        pairs = self.scheme.divide(self.pool, self.scheme.cv.folds, seed)
+    def reshuffled(self, seed: int, folds: int) -> list[Split]:
+        pairs = self.scheme.divide(self.pool, folds, seed)
         return _splits(self.scheme, pairs, self.pool, self.extra, len(self.everything.roles))
 
     def __str__(self) -> str:

@@ -99,16 +99,14 @@ class Request:
     @cached_property
     def side_files(self) -> str:
         """Covers the files beside the plugins that are neither code nor settings: a plugin may read them."""
-        found = {}
+        files = set(self.folder.data.glob("*")) - set(self.files.by_role.values())
         for root in {self.folder.definition, self.folder.home}:
-            for directory, children, files in os.walk(root):
+            for directory, children, names in os.walk(root):
                 children[:] = [c for c in children if c[0] not in "._" and c not in ("data", "practice")]
-                for file in (Path(directory, name) for name in files if name[0] != "."):
-                    if file.suffix not in (".py", ".ipynb", ".md") and file != self.folder.config_file:
-                        found[str(file.relative_to(root))] = file.is_file() and file_digest(
-                            file, self.store.digests
-                        )
-        return digest(found)
+                files.update(Path(directory, name) for name in names if name[0] != ".")
+        files = {file for file in files if file.is_file() and file.suffix not in (".py", ".ipynb", ".md")}
+        files.discard(self.folder.config_file)
+        return digest(sorted((file.name, file_digest(file, self.store.digests)) for file in files))
 
 
 def _location(folder: Folder, options: Options) -> Path:

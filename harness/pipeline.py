@@ -2,21 +2,23 @@
 
 from pathlib import Path
 
-from harness.ensemble.stack import stack_trial
+from harness.budget import spend
+from harness.ensemble.stack import stack_trials
 from harness.experiment import Experiment, open_experiment
 from harness.options import Request
 from harness.publishing import publish, trained
 from harness.records import Run
 from harness.specs import Model
-from harness.training.trainer import Outcome
+from harness.training.trainer import Trainer
 from harness.training.trials import Trial
 
 
-def stack_trials(experiment: Experiment, stackers: list[Model], outcomes: list[Outcome]) -> list[Trial]:
-    members = trained(outcomes)
-    enough = len(members) >= (1 if experiment.config.ensemble.method == "stack" else 2)
-    trials = [stack_trial(experiment, stacker, members) for stacker in stackers] if enough else []
-    return [trial for trial in trials if trial.splits]
+def train_and_publish(
+    experiment: Experiment, trainer: Trainer, trials: list[Trial], stackers: list[Model]
+) -> Run:
+    outcomes = trainer.train(trials)
+    outcomes += trainer.train(stack_trials(experiment, stackers, trained(outcomes)))
+    return publish(experiment, outcomes)
 
 
 def execute(request: Request, started: float) -> tuple[Run, set[Path]]:
@@ -26,7 +28,12 @@ def execute(request: Request, started: float) -> tuple[Run, set[Path]]:
         trials = [experiment.trial(model) for model in models]
         _ = experiment.template  # a sample that does not fit is refused before the long work
         with experiment.trainer() as trainer:
-            outcomes = trainer.train(trials)
-            outcomes += trainer.train(stack_trials(experiment, stackers, outcomes))
-        run = publish(experiment, outcomes)
-    return run, experiment.importer.files | experiment.competition.declared
+            if request.options.budget is None:
+                run = train_and_publish(experiment, trainer, trials, stackers)
+            else:
+                run = spend(experiment, trainer, trials, stackers, started + request.options.budget)
+    return run, {
+        *experiment.importer.files,
+        *experiment.competition.declared,
+        *request.store.tuned.glob("*.json"),
+    }

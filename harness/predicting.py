@@ -24,7 +24,7 @@ from harness.workspace import find_competition
 @dataclass(frozen=True)
 class Member:
     name: str
-    models: list[list[str]]  # per target
+    models: list[dict[str, float]]  # per target: each stored model's share
     members: list[str]  # for a stacker
 
 
@@ -56,10 +56,14 @@ class Predictor:
                 )
                 rows = pd.concat([frame, columns.set_axis(frame.index)], axis=1) if member.members else frame
                 with blamed_on(f"The model {member.name!r}"):
-                    folds = [
-                        [load_pickle(store, k).predict(rows, store) for k in keys] for keys in member.models
+                    targets = [
+                        sum(
+                            share * load_pickle(store, model).predict(rows, store)
+                            for model, share in shares.items()
+                        )
+                        for shares in member.models
                     ]
-                known[key] = np.hstack([np.mean(each, axis=0) for each in folds])
+                known[key] = np.hstack(targets)
             return known[key]
 
         return np.sum([weight * of(key) for key, weight in self.weights.items() if weight], axis=0)

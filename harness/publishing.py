@@ -1,5 +1,6 @@
 """From trained models to a submission and the run's record."""
 
+import shutil
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,10 +16,12 @@ from harness.errors import HarnessError, InputError
 from harness.experiment import Experiment
 from harness.files import digest, file_digest, write_bytes
 from harness.labels import encode
+from harness.leaderboard.ledger import read_ledger
 from harness.planning import save_plan
 from harness.predicting import Member, Predictor, predictor_key
 from harness.reading.text import read_text
 from harness.records import ModelResult, Run
+from harness.store import Store
 from harness.task import Labels
 from harness.training.estimators import weight_argument
 from harness.training.predictions import Predictions
@@ -79,6 +82,15 @@ def publish(experiment: Experiment, outcomes: Sequence[Outcome]) -> Run:
     return run
 
 
+def withdraw(store: Store, run: Run) -> None:
+    """Remove an interim run that a later one has replaced, unless it was uploaded meanwhile."""
+    if any(entry.run == run.run for entry in read_ledger(store.folder)):
+        return
+    for file in (store.runs / f"{run.run}.json", Path(run.submission), store.models / predictor_key(run.run)):
+        file.unlink(missing_ok=True)
+    shutil.rmtree(store.trials / run.keys["ensemble"], ignore_errors=True)
+
+
 def _write_submission(
     experiment: Experiment, finished: list[np.ndarray], results: list[ModelResult]
 ) -> tuple[str, Path, dict[str, str]]:
@@ -111,12 +123,10 @@ def _results(
             results.append(ModelResult(name, outcome.status, error=outcome.error, stacker=stacker))
             continue
         key, seconds = outcome.predictions.key, round(outcome.predictions.seconds, 3)
-        finished = judge.finished(by_key[key])
-        score, spread = _defined(judge.score(finished)), judge.spread(finished)
+        score, spread = judge.summary(by_key[key])
+        weight = weights.get(key, 0.0)
         results.append(
-            ModelResult(
-                name, outcome.status, score, spread, seconds, weights.get(key, 0.0), None, key, stacker
-            )
+            ModelResult(name, outcome.status, _defined(score), spread, seconds, weight, None, key, stacker)
         )
     return results
 

@@ -5,6 +5,8 @@ from typing import Any, Literal, Self
 
 from harness.display import Displayable, Grid, number
 
+MODELS_SHOWN = 20  # with more, those without weight are only counted
+
 Status = Literal["trained", "cached", "failed", "skipped"]
 DataSource = Literal["practice", "kaggle", "custom"]
 
@@ -61,7 +63,10 @@ class Run(Displayable):
         rows = [
             [m.name, m.status, number(m.cv_score), number(m.spread), f"{m.weight:.0%}", f"{m.seconds:.1f}"]
             for m in self.models
+            if m.weight or m.error or len(self.models) <= MODELS_SHOWN
         ]
+        if hidden := len(self.models) - len(rows):
+            rows.append([f"{hidden} more", "", "", "", "0%", ""])
         for name, score in self.candidates.items():
             kept = name == self.ensemble
             spread = number(self.cv_spread if kept else None)

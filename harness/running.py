@@ -93,6 +93,7 @@ def answer(request: Request, out: Path | str | None, started: float, submit: boo
 def _inputs_digest(request: Request) -> str:
     folder, options = request.folder, request.options
     plugins = [*workspace_plugins(folder.workspace), folder.plugin_file]
+    plugins += sorted(request.store.tuned.glob("*.json"))
     asked = request.config.model_dump(), options.preset, options.recipe, request.source
     return digest(asked, request.file_digests, request.side_files, plugins, harness_digest(), distributions())
 

@@ -106,6 +106,10 @@ class Range:
     high: float
     log: bool = False
 
+    @property
+    def whole(self) -> bool:
+        return isinstance(self.low, int) and isinstance(self.high, int)
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -122,6 +126,7 @@ class Model:
         stacker: Whether it is a meta-model, fitted on the other models' out-of-fold predictions.
         passthrough: Whether, as a meta-model, it sees the features too.
         seed: Added to the run's seed.
+        fold_settings: Parameters for each fold, and last for a refit; tuning sets them.
     """
 
     name: str
@@ -136,6 +141,7 @@ class Model:
     stacker: bool = False
     passthrough: bool = False
     seed: int = 0
+    fold_settings: Sequence[Mapping[str, Any]] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """The layout of `.harness/`.
 
 Everything is named after its content and written atomically, so runs can be killed, or run at once,
-without a lock. `runs`, `trials`, `plans` and `templates` are the user's data; `cache` can be rebuilt.
+without a lock. `cache` can be rebuilt; the other folders are the user's data.
 """
 
 import shutil
@@ -34,6 +34,7 @@ class Store:
         self.trials = self.root / "trials"
         self.plans = self.root / "plans"
         self.templates = self.root / "templates"
+        self.tuned = self.root / "tuned"
         self.cache = self.root / "cache"
         self.digests = self.cache / "digests"
         self.datasets = self.cache / "datasets"

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli.shared import Data, EngineName, Json, Master, Name, RecipeName, emit
+from harness.cli.shared import Data, EngineName, Json, Master, Models, Name, Preset, RecipeName, emit
 
 app = typer.Typer()
 STARTED = time.monotonic()  # a budget covers the imports too
@@ -17,9 +17,9 @@ STARTED = time.monotonic()  # a budget covers the imports too
 def run(
     name: Name,
     data: Data = None,
-    models: Annotated[str | None, typer.Option(metavar="A,B", help="Train only these models.")] = None,
+    models: Models = None,
     recipe: RecipeName = None,
-    preset: Annotated[str, typer.Option(help="default, or quick for the fastest useful run.")] = "default",
+    preset: Preset = "default",
     budget: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Keep improving for this long.")
     ] = None,

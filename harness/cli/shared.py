@@ -8,6 +8,8 @@ import typer
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The competition's folder name.")]
 Data = Annotated[Path | None, typer.Option(help="Read the data from this folder or file.")]
+Models = Annotated[str | None, typer.Option(metavar="A,B", help="Train only these models.")]
+Preset = Annotated[str, typer.Option(help="default, or quick for the fastest useful run.")]
 RecipeName = Annotated[str | None, typer.Option(help="Apply a recipe from competition.toml.")]
 EngineName = Annotated[str | None, typer.Option(help="local or spark.")]
 Master = Annotated[str | None, typer.Option(help="The Spark master's URL; by default Spark runs locally.")]

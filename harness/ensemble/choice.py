@@ -1,7 +1,7 @@
 """Choosing among the best model, a blend and a stack, each scored on rows that it was not fitted on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Judge:
     task: Task
     labels: Labels
     plan: Plan
+    _summaries: dict[str, tuple[float, float | None]] = field(default_factory=dict)
 
     def score(self, finished: Sequence[np.ndarray]) -> float:
         """`finished` holds each target's predictions for the validated rows."""
@@ -39,6 +40,19 @@ class Judge:
 
     def finished(self, predictions: Predictions) -> list[np.ndarray]:
         return self.task.finish_all(predictions.mean_oof[self.plan.validated])
+
+    def summary(self, predictions: Predictions) -> tuple[float, float | None]:
+        """A model's score and its spread over the folds, with plain thresholds."""
+        if predictions.key not in self._summaries:
+            finished = self.finished(predictions)
+            self._summaries[predictions.key] = self.score(finished), self.spread(finished)
+        return self._summaries[predictions.key]
+
+    def loss(self, outputs: np.ndarray, rows: np.ndarray) -> float:
+        """What to choose by: the metric or, if that moves in noisy steps, the loss that models minimise."""
+        if self.task.decides:
+            return Objective(self.task, self.labels, []).loss(outputs, rows)
+        return self.task.loss(self.task.score(self.labels.take(rows), self.task.finish_all(outputs)))
 
     def constant_outputs(self) -> np.ndarray:
         """The one row of outputs that serves best for all rows."""
@@ -107,8 +121,7 @@ def candidate(judge: Judge, name: str, members: list[Predictions], rounds: int =
         )
         smooth.append(objective.loss(part, split.valid))
     score = judge.score(task.finish_all(outputs))
-    # A metric that moves in steps is too noisy to choose by.
-    loss = objective.loss(outputs, plan.validated) if task.decides else task.loss(score)
+    loss = judge.loss(outputs, plan.validated) if task.decides else task.loss(score)
     weights = objective.weights(plan.validated, rounds)
     return Candidate(name, members, weights, fold_weights, outputs, score, np.array(smooth), loss)
 

@@ -28,7 +28,16 @@ def stack_columns(task: Task, outputs: dict[str, np.ndarray]) -> pd.DataFrame:
     return keyed(pd.DataFrame(columns, copy=False))
 
 
-def stack_trial(experiment: Experiment, model: Model, members: Sequence[Predictions]) -> Trial:
+def stack_trials(
+    experiment: Experiment, stackers: Sequence[Model], members: Sequence[Predictions]
+) -> list[Trial]:
+    if len(members) < (1 if experiment.config.ensemble.method == "stack" else 2):
+        return []
+    trials = (_stack_trial(experiment, stacker, members) for stacker in stackers)
+    return [trial for trial in trials if trial.splits]
+
+
+def _stack_trial(experiment: Experiment, model: Model, members: Sequence[Predictions]) -> Trial:
     plan, outputs = experiment.plan, {}
     for member in members:
         outputs[member.name] = values = np.full((experiment.dataset.rows, member.test.shape[1]), np.nan)

@@ -3,7 +3,7 @@
 import io
 import random
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ class Bench:
     scheme: Scheme
     test: np.ndarray
     key: str  # covers all of the above but the table, whose columns a model's inputs cover
+    salt: str  # covers the files that plugins may read
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def execute(job: Job, bench: Bench, scratch: Path, encode: Encoder = encode_shar
     others = np.concatenate([job.split.valid, bench.test])
     _seed(fold.seed)
     preprocessing, train, other = encode(job.inputs, bench.table, fold, others, fold_key, scratch)
-    fold = Fold(fold.rows, fold.y, fold.weights, fold.target, fold.scheme, fold.seed + job.model.seed)
+    fold = replace(fold, seed=fold.seed + job.model.seed + job.split.repeat)
     _seed(fold.seed)
     estimator = configured(job.model.estimator, fold)
     if job.pilot is not None:

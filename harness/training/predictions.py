@@ -25,9 +25,9 @@ class Predictions:
     oof: np.ndarray  # repeat x labelled row x output; NaN where a row was not validated
     test: np.ndarray  # row x output
     seconds: float = 0.0
-    # Per target, the keys of the stored models: one for each split, and those whose mean is `test`.
+    # Per target, the keys of the stored models: one for each split, and their shares of `test`.
     fold_models: list[list[str]] = field(default_factory=list)
-    test_models: list[list[str]] = field(default_factory=list)
+    test_models: list[dict[str, float]] = field(default_factory=list)
     members: list[str] = field(default_factory=list)  # the trials that a stacker was fitted on
 
     @cached_property

@@ -41,6 +41,7 @@ class Trainer:
         self._active: list[_Active] = []
         self._running: dict[str, tuple[_Active, Job, float]] = {}
         self._ended: list[Outcome] = []
+        self._done: set[str] = set()  # jobs that count as stored even in a fresh run
 
     @property
     def busy(self) -> bool:
@@ -99,7 +100,7 @@ class Trainer:
 
     def _queue(self, active: _Active, jobs: list[Job]) -> None:
         for job in jobs:
-            if self.fresh or not (self.store.outputs / job.key).exists():
+            if job.key not in self._done and (self.fresh or not (self.store.outputs / job.key).exists()):
                 active.waiting.append(job)
             else:
                 self.progress.advance(job.model.name)
@@ -118,6 +119,7 @@ class Trainer:
         if error is not None:
             self._end(active, Outcome(job.model, "failed", error=error))
         else:
+            self._done.add(key)
             self.progress.advance(job.model.name)
             self._advance(active)
 

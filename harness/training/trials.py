@@ -1,9 +1,10 @@
 """A trial: one model on every split, and the jobs that it takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from sklearn.base import clone
 
 from harness.environment import versions
 from harness.files import digest
@@ -32,51 +33,50 @@ class Trial:
     splits: list[Split]
     refit: Split | None = None
     members: tuple[str, ...] = ()
+    refit_share: float = 1.0  # of the test predictions; the fold models have the rest
+    pilot_splits: list[Split] | None = None  # by default `splits`
 
     @cached_property
     def _model_key(self) -> str:
         model = self.model
         libraries = [versions(module.partition(".")[0]) for module in model.requires]
-        return digest(
-            model.name, fingerprint(model.estimator), model.seed, libraries, self.inputs.key, self.bench.key
-        )
+        estimator = fingerprint(model.estimator, model.fold_settings, salt=self.bench.salt)
+        return digest(model.name, estimator, model.seed, libraries, self.inputs.key, self.bench.key)
 
     @cached_property
     def key(self) -> str:
         splits = [(split.key, split.repeat) for split in self.splits]
-        return digest(self._model_key, self.plan, splits, self.refit and self.refit.key)
+        return digest(self._model_key, self.plan, splits, self.refit and (self.refit.key, self.refit_share))
 
     @property
     def _targets(self) -> range:
         return range(len(self.bench.task.targets))
 
     def _job(self, split: Split, target: int, pilot: int | None = None, rounds: int | None = None) -> Job:
-        key = digest(self._model_key, split.key, target, pilot, rounds)
-        return Job(key, self.model, self.inputs, split, target, pilot, rounds)
+        key = digest(self._model_key, split.key, split.repeat, target, pilot, rounds)
+        model = self.model
+        if model.fold_settings:
+            settings = model.fold_settings[self.splits.index(split) if split is not self.refit else -1]
+            model = replace(model, estimator=clone(model.estimator).set_params(**settings))
+        return Job(key, model, self.inputs, split, target, pilot, rounds)
 
     @cached_property
     def pilots(self) -> list[Job]:
-        estimator = self.model.estimator
-        if not hasattr(estimator, "trace") or estimator.rounds is not None:
+        estimator, splits = self.model.estimator, self.pilot_splits or self.splits
+        if not hasattr(estimator, "trace") or estimator.rounds is not None or self.model.fold_settings:
             return []
         if self.bench.scheme.times is not None:  # the last fold is the most like the test set
-            return [self._job(self.splits[-1], target, pilot=0) for target in self._targets]
-        count = int(np.clip(round(PILOT_ROWS * 5 / len(self.splits[0].train)), 1, MAX_PILOTS))
-        return [
-            self._job(self.splits[p % len(self.splits)], t, pilot=p)
-            for t in self._targets
-            for p in range(count)
-        ]
+            return [self._job(splits[-1], target, pilot=0) for target in self._targets]
+        count = int(np.clip(round(PILOT_ROWS * 5 / len(splits[0].train)), 1, MAX_PILOTS))
+        return [self._job(splits[p % len(splits)], t, pilot=p) for t in self._targets for p in range(count)]
 
     def fits(self, store: Store) -> list[Job]:
         """Once the pilots are done."""
-        rounds = [self._rounds(target, store) for target in self._targets]
+        rounds = [self.rounds(target, store) for target in self._targets]
         splits = [*filter(None, [self.refit]), *self.splits]
-        return [
-            self._job(split, target, rounds=rounds[target]) for target in self._targets for split in splits
-        ]
+        return [self._job(split, t, rounds=rounds[t]) for t in self._targets for split in splits]
 
-    def _rounds(self, target: int, store: Store) -> int | None:
+    def rounds(self, target: int, store: Store) -> int | None:
         if not self.pilots:
             return None
         traces = [Fit.load(store, job.key).values for job in self.pilots if job.target == target]
@@ -97,14 +97,15 @@ class Trial:
         ):
             jobs = [job for job in fits if job.target == target]
             folds = jobs[-len(self.splits) :]
-            voters = jobs[:1] if self.refit else folds
+            refit_share = self.refit_share if self.refit else 0
+            shares = dict.fromkeys((job.key for job in folds), (1 - refit_share) / len(folds))
+            shares |= {jobs[0].key: refit_share} if self.refit else {}
             for job in jobs:
                 fit = Fit.load(store, job.key)
                 own_oof[job.split.repeat, job.split.valid] = fit.values[:-test_rows]
-                if any(job is voter for voter in voters):
-                    own_test += fit.values[-test_rows:] / len(voters)
+                own_test += fit.values[-test_rows:] * shares[job.key]
                 seconds += fit.seconds
             fold_models.append([job.key for job in folds])
-            test_models.append([job.key for job in voters])
+            test_models.append({key: share for key, share in shares.items() if share})
         name, members = self.model.name, list(self.members)
         return Predictions(self.key, name, self.plan, oof, test, seconds, fold_models, test_models, members)
