@@ -1,0 +1,87 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import submitted, toy_table
+
+import harness
+from harness import InputError
+
+PLUGIN = """
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import TargetEncoder
+import helpers
+
+class Own(Ridge):
+    def predict(self, matrix):
+        return super().predict(matrix) * helpers.SHRINK
+
+@hookimpl
+def harness_features():
+    return [
+        Derive("initial", lambda table: table["colour"].str[0]),
+        GroupStat("typical", "initial", "a", "mean"),
+        Fitted("encoded", TargetEncoder(), ["initial"]),
+    ]
+
+@hookimpl
+def harness_models():
+    return [Model("own", Own())]
+"""
+
+
+@pytest.mark.parametrize(
+    "settings", [{"ensemble": {"method": "stack"}}, {"refit": True, "ensemble": {"method": "blend"}}]
+)
+def test_one_row_in_another_process_gets_its_submission_value(toy, settings):
+    table, signal = toy_table()
+    toy.create(
+        table.assign(y=signal + table.a**2), metric="rmse", models=["own", "lightgbm", "mlp"], **settings
+    )
+    toy.plugin(PLUGIN)
+    toy.plugin("SHRINK = 0.9", "helpers.py")
+    expected = submitted(toy.run())
+    toy.plugin("SHRINK = 0", "helpers.py")  # the run's own code is what predicts
+    toy.answers[7:8].drop(columns="y").to_csv(toy.workspace / "one.csv", index=False)
+    alone = pd.read_csv(io.StringIO(toy.cli("predict", "toy", "one.csv").stdout))
+    assert alone.id[0] == expected.id[7]
+    assert alone.y[0] == pytest.approx(expected.y[7], abs=1e-5)
+
+
+def test_the_default_portfolio_predicts_the_test_file_again(toy):
+    table, signal = toy_table()
+    toy.create(
+        table.assign(y=np.where(signal > 1, "high", np.where(signal > -1, "mid", "low"))),
+        metric="log_loss",
+        models=None,
+    )
+    expected = submitted(toy.run())
+    again = harness.predict("toy", toy.data / "test.csv", workspace=toy.workspace)
+    assert np.allclose(again.iloc[:, 1:], expected.iloc[:, 1:], atol=1e-4)
+
+
+def test_a_refit_uses_every_row_and_reuses_the_folds(toy):
+    from sklearn.linear_model import LinearRegression
+
+    table, signal = toy_table()
+    toy.create(table.assign(y=signal), metric="rmse", models=["plain"])
+    added = [harness.Model("plain", LinearRegression(), "raw", features=["a", "b"])]
+    averaged, refitted = toy.run(add=added), toy.run(add=added, refit=True)
+    expected = LinearRegression().fit(toy.train[["a", "b"]], toy.train.y).predict(toy.answers[["a", "b"]])
+    assert np.allclose(submitted(refitted).y, expected, atol=1e-9)
+    assert not np.allclose(submitted(averaged).y, expected, atol=1e-6)
+    assert refitted.cv_score == averaged.cv_score
+
+
+def test_a_whole_table_feature_cannot_score_new_rows(toy):
+    toy.create().run(add=[harness.Derive("lag", lambda table: table["a"].shift(), whole_table=True)])
+    with pytest.raises(InputError, match=r"'lag'.*whole table"):
+        harness.predict("toy", toy.data / "test.csv", workspace=toy.workspace)
+
+
+def test_new_rows_must_have_the_columns(toy):
+    toy.create().run()
+    toy.answers.drop(columns="b").to_csv(toy.workspace / "rows.csv", index=False)
+    with pytest.raises(InputError, match="b"):
+        harness.predict("toy", toy.workspace / "rows.csv", workspace=toy.workspace)
