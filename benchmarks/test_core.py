@@ -1,0 +1,116 @@
+"""The local engine beside its rivals, each as a whole process. Run with nothing else on the machine."""
+
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.csv
+import pytest
+from sklearn.metrics import roc_auc_score
+from tables import HARNESS, write_competition
+
+from harness.measuring import measure
+
+RIVALS = Path(__file__).with_name("rivals.py")
+RUN = [*HARNESS, "run", "bench", "--json", "--out", "ours.csv"]
+PLUGIN = """
+from harness import Model, hookimpl
+{models}
+
+@hookimpl
+def harness_models():
+    return [Model(name, model, "dense" if name in ("linear", "logistic") else "trees") for name, model in MODELS.items()]
+"""
+
+
+def report(benchmark, **figures):
+    benchmark.extra_info.update(figures)
+    print("\n", benchmark.name, {name: round(value, 4) for name, value in figures.items()})
+
+
+def once(benchmark, command, workspace):
+    return benchmark.pedantic(measure, (command, workspace), rounds=1)
+
+
+@pytest.mark.parametrize("rows", [1_000, 10_000])
+def test_a_stack_beside_scikit_learns(benchmark, tmp_path, rows):
+    plugin = PLUGIN.format(
+        models="from harness_plugins.baseline import estimators\nMODELS = estimators(True)"
+    )
+    settings = 'models = ["forest", "boosting", "linear"]\n[ensemble]\nmethod = "stack"\nstacker = "final"'
+    data = write_competition(tmp_path, rows, plugin.replace('"logistic"', '"final"'), settings)
+    ours = once(benchmark, RUN, tmp_path)
+    theirs = measure([sys.executable, RIVALS, "stack", data, "theirs.csv"], tmp_path)
+    answers = pd.read_csv(tmp_path / "answers.csv").y
+    tests = {
+        f"{side}_test": roc_auc_score(answers, pd.read_csv(tmp_path / f"{side}.csv").y)
+        for side in ("ours", "theirs")
+    }
+    scores = {"ours_cv": json.loads(ours.output)["cv_score"], "theirs_cv": float(theirs.output)}
+    report(
+        benchmark,
+        ours=ours.seconds,
+        theirs=theirs.seconds,
+        speed_up=theirs.seconds / ours.seconds,
+        **scores,
+        **tests,
+    )
+    assert scores["ours_cv"] == pytest.approx(scores["theirs_cv"], abs=0.01)
+
+
+def test_overhead_over_a_bare_loop(benchmark, tmp_path):
+    models = f"import runpy\nMODELS = runpy.run_path({str(RIVALS)!r})['loop_models']()"
+    settings = 'models = ["forest", "boosting", "logistic"]\n[ensemble]\nmethod = "blend"'
+    data = write_competition(tmp_path, 100_000, PLUGIN.format(models=models), settings)
+    ours = once(benchmark, RUN, tmp_path)
+    theirs = measure([sys.executable, RIVALS, "loop", data, "theirs.csv"], tmp_path)
+    report(benchmark, ours=ours.seconds, loop=theirs.seconds, ratio=ours.seconds / theirs.seconds)
+    assert json.loads(ours.output)["cv_score"] >= float(theirs.output) - 0.002
+
+
+def test_start_up(benchmark, tmp_path):
+    def quickest(command):
+        return min(measure(command, tmp_path).seconds for _ in range(5))
+
+    rerun = [*HARNESS, "run", "titanic", "--preset", "quick"]
+    measure(rerun, tmp_path)
+    again = benchmark.pedantic(quickest, (rerun,), rounds=1)
+    imports, helped = (
+        quickest([sys.executable, "-c", "import pandas, sklearn.ensemble"]),
+        quickest([*HARNESS, "--help"]),
+    )
+    report(
+        benchmark,
+        imports=imports,
+        rerun=again,
+        help=helped,
+        rerun_ratio=again / imports,
+        help_ratio=helped / imports,
+    )
+    assert "trained" not in measure(rerun, tmp_path).output
+
+
+def test_ten_times_the_rows(benchmark, tmp_path):
+    models = """
+from sklearn.linear_model import LogisticRegression
+from harness_plugins.boosters import LightGBM
+MODELS = {"boosting": LightGBM("classes", rounds=50, learning_rate=0.2), "logistic": LogisticRegression()}
+"""
+    measured = {}
+    for rows in (1_000, 100_000, 1_000_000):  # the smallest shows what the libraries take
+        data = write_competition(
+            tmp_path / str(rows), rows, PLUGIN.format(models=models), 'models = ["boosting", "logistic"]'
+        )
+        arguments = RUN, tmp_path / str(rows)
+        measured[rows] = once(benchmark, *arguments) if rows == 1_000_000 else measure(*arguments)
+    table = sum(pyarrow.csv.read_csv(data / name).nbytes for name in ("train.csv", "test.csv"))
+    tiny, usual, large = measured.values()
+    memory = {
+        "peak_mb": large.peak_bytes / 2**20,
+        "libraries_mb": tiny.peak_bytes / 2**20,
+        "arrow_mb": table / 2**20,
+    }
+    times = {"usual": usual.seconds, "large": large.seconds, "time_ratio": large.seconds / usual.seconds}
+    report(benchmark, **times, **memory, memory_ratio=(large.peak_bytes - tiny.peak_bytes) / table)
+    assert json.loads(large.output)["cv_score"] > 0.75
