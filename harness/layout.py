@@ -66,8 +66,8 @@ def _fields(task: Task, names: list[str], sample: pa.Table | None) -> list[Field
         if holds == "probability" and (target.kind == "multiclass" or (alone and len(own) > 1)):
             if (columns := class_columns(classes, own)) is None:
                 raise InputError(
-                    f"{task.metric.name} needs a column for each class of {target.name!r} ({listing(classes, 10)}), "
-                    f"but the columns are {listing(names, 10)}. Check `metric`."
+                    f"{task.metric.name} needs a column for each class of {target.name!r} "
+                    f"({listing(classes, 10)}), but the columns are {listing(names, 10)}. Check `metric`."
                 )
             fields += [Field(name, holds, position, classes, index) for index, name in enumerate(columns)]
         elif exact or (alone and len(own) == 1):

@@ -117,5 +117,6 @@ def _location(folder: Folder, options: Options) -> Path:
     if folder.practice.is_dir():
         return folder.practice
     raise InputError(
-        f"{folder.name} has no data. Put its files in {folder.data}, pass --data, or run: harness download {folder.name}"
+        f"{folder.name} has no data. Put its files in {folder.data}, pass --data, "
+        f"or run: harness download {folder.name}"
     )

@@ -73,7 +73,7 @@ def tune(
 ) -> Tuning:
     """Search until the study has `trials` settings, or the whole `grid`; then run with the tuned model.
 
-    A second call carries on with the same study. `seconds` ends the search early; `options` are those of `run`.
+    A second call carries on with the study. `seconds` ends the search early; `options` are those of `run`.
     """
     deadline = math.inf if seconds is None else time.monotonic() + seconds
     optuna.logging.set_verbosity(optuna.logging.ERROR)

@@ -105,8 +105,8 @@ def derived(feature: Derive, frame: pd.DataFrame) -> pd.DataFrame:
     ):
         return made
     raise InputError(
-        "a row's value depends on other rows, on their order or on chance. Keep the frame's index if it sorts; "
-        "use GroupStat or Fitted for a statistic; set whole_table=True for a lag or a rank."
+        "a row's value depends on other rows, on their order or on chance. Keep the frame's index if it "
+        "sorts; use GroupStat or Fitted for a statistic; set whole_table=True for a lag or a rank."
     )
 
 

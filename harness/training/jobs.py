@@ -37,7 +37,7 @@ class Bench:
 
 @dataclass(frozen=True)
 class Job:
-    """A model on one split and one target. A pilot only traces the loss, round by round, on an inner split."""
+    """A model on one split and one target. A pilot only traces the loss by round on an inner split."""
 
     key: str
     model: Model

@@ -140,7 +140,7 @@ class Trainer:
     def _enforce_timeout(self) -> None:
         for key, (active, job, started) in list(self._running.items()):
             if key in self._running and time.monotonic() - started >= self.timeout:
-                error = f"one fit took over {self.timeout:g} s. Raise `timeout` in competition.toml if it needs more."
+                error = f"one fit took over {self.timeout:g} s. Raise `timeout` if it needs more."
                 self._end(active, Outcome(job.model, "failed", error=error))
 
     def _end(self, active: _Active, outcome: Outcome) -> None:
