@@ -96,6 +96,11 @@ def test_copies_across_folds_are_reported_until_they_share_a_fold(toy):
     assert data_warnings(toy) == []
 
 
+def test_copies_in_an_extra_training_file_are_reported(toy):
+    toy.create(files={"extra": ["original.csv"]}).train[:80].to_csv(toy.data / "original.csv", index=False)
+    assert "Duplicate rows cross the folds: 33%" in data_warnings(toy)[0]
+
+
 def test_a_table_copied_before_it_was_split_is_reported(toy):
     table, _ = labelled()
     twice = pd.concat([table, table]).assign(id=np.arange(600))

@@ -111,7 +111,7 @@ def _keeping_copies_together(sample: Sample, names: list[str]) -> Sample:
     if sample.is_whole:
         return sample
     plan = sample.experiment.plan
-    rows = np.sort(np.concatenate([plan.pool, plan.test]))
+    rows = np.sort(np.concatenate([plan.pool, plan.extra, plan.test]))
     varied = max(names, key=lambda name: sample.codes(name).max())
     codes = sample.whole_column(varied).array.factorize()[0][rows]
     lots = np.random.default_rng(0).random(codes.max() + 2)[codes]

@@ -24,11 +24,12 @@ class Sample:
     @classmethod
     def of(cls, experiment: Experiment) -> Self:
         plan = experiment.plan
-        return cls(experiment, np.sort(np.concatenate([pick(plan.pool, ROWS), pick(plan.test, ROWS)])))
+        return cls(experiment, np.union1d(pick(plan.everything.train, ROWS), pick(plan.test, ROWS)))
 
     @property
     def is_whole(self) -> bool:
-        return len(self.rows) == len(self.experiment.plan.pool) + len(self.experiment.plan.test)
+        plan = self.experiment.plan
+        return len(self.rows) == len(plan.pool) + len(plan.extra) + len(plan.test)
 
     @cached_property
     def is_test(self) -> np.ndarray:
@@ -41,7 +42,8 @@ class Sample:
         return {
             name: column
             for name, column in experiment.table.columns.items()
-            if column.kind != "id" and (name in experiment.dataset.kinds or not experiment.engine.distributed)
+            if column.kind != "id"
+            and (column.kind == experiment.dataset.kinds.get(name) or not experiment.engine.distributed)
         }
 
     @cached_property

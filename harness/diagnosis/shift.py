@@ -55,7 +55,7 @@ def _other_days(sample: Sample) -> str | None:
             continue
         if not _is_suspect(sample, _day_codes(sample.column(name))):
             continue
-        if shares := _confirmed(sample, _day_codes(sample.whole_column(name))):
+        if shares := _confirmed(sample, _day_codes(sample.whole_column(name)), "day"):
             day = f"{name}_yearday"
             fix = "Derive a column that holds the day, and name it as `group` under [cv]."
             return (
@@ -83,7 +83,7 @@ def _other_groups(sample: Sample) -> str | None:
     # Keeping the largest groups apart keeps those within them apart too.
     suspects.sort(key=lambda c: (c.name not in experiment.dataset.kinds, c.kind != "category", c.distinct))
     for name in [column.name for column in suspects[:MAX_CONFIRMED]]:
-        if shares := _confirmed(sample, sample.whole_column(name).array.factorize()[0]):
+        if shares := _confirmed(sample, sample.whole_column(name).array.factorize()[0], "group"):
             return (
                 f"The test rows are from other groups than the training rows, by {name!r}: {shares}. Random "
                 "folds let a model see the rest of a row's group, so the CV score is likely too good. "
@@ -108,7 +108,7 @@ def _is_suspect(sample: Sample, codes: np.ndarray) -> bool:
     return shared * len(train) >= MIN_SHARED_IN_SAMPLE and seen <= RARELY_SEEN * shared
 
 
-def _confirmed(sample: Sample, codes: np.ndarray) -> str | None:
+def _confirmed(sample: Sample, codes: np.ndarray, unit: str) -> str | None:
     """The evidence in words, if all the rows bear the suspicion out."""
     plan = sample.experiment.plan
     train = codes[plan.pool]
@@ -117,4 +117,5 @@ def _confirmed(sample: Sample, codes: np.ndarray) -> str | None:
         return None
     if np.count_nonzero(np.bincount(train[train >= 0])) < plan.scheme.cv.folds:
         return None
-    return f"{shared:.0%} of the training rows share theirs with another, but {seen:.0%} of the test rows do"
+    within = f"against {shared:.0%} within training"
+    return f"{seen:.0%} of the test rows share a {unit} with a training row, {within}"

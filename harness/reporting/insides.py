@@ -61,10 +61,12 @@ class Insides:
         which = f"From {fit}" + (f", for {targets[0].name}." if len(targets) > 1 else ".")
         which += f" It predicts log(1 + {targets[0].name})." * self.stored.task.metric.log_scale
         fitted = load_pickle(self.stored.store, key)
-        if hasattr(fitted, "summary"):  # a Spark model, which describes itself without a JVM
-            return _from_dict(fitted.summary), which
         preprocessing = fitted.preprocessing(self.stored.store)
-        return replace(_from_fold_model(fitted, preprocessing.view), needed=preprocessing.needed), which
+        if hasattr(fitted, "summary"):  # a Spark model, which describes itself without a JVM
+            summary = _from_dict(fitted.summary)
+        else:
+            summary = _from_fold_model(fitted, preprocessing.view)
+        return replace(summary, needed=preprocessing.needed), which
 
     @property
     def needed(self) -> set[str]:

@@ -43,7 +43,7 @@ def permutation_importance(survey: Survey, insides: Insides, section: Section) -
     if top.iloc[0] > 0 and len(names) > 3:
         section.advice.append(
             f"The ensemble relies most on {in_prose(list(map(repr, top.index[top > 0][:3])))}. "
-            "Ratios, differences and group statistics of those are the first features to try."
+            "New features are best made from those first."
         )
     tried = f" The {len(names)} likeliest of {total:,} columns were tried." if len(names) < total else ""
     return [
@@ -52,10 +52,14 @@ def permutation_importance(survey: Survey, insides: Insides, section: Section) -
             f"How much its {stored.loss.name} rises when one column is shuffled, on {losses.shape[1]:,} "
             f"held-out rows.{tried}",
             header=["Column", "Rise"],
-            rows=list(zip(top.index, bar_cells(top.to_numpy(), "{:+z,.1%}".format), strict=True)),
+            rows=list(zip(top.index, bar_cells(top.to_numpy(), _signed), strict=True)),
             layout="lb",
         )
     ]
+
+
+def _signed(rise: float) -> str:
+    return f"{rise:+z.1%}" if abs(rise) < 1 else f"{rise:+,.0%}"
 
 
 def _columns(survey: Survey, insides: Insides) -> tuple[list[str], int]:

@@ -90,4 +90,4 @@ def _rounded(value: float, error: float | None) -> str:
     """To the second digit of `error`: further digits are noise."""
     if not error or not 1e-7 < error < 1e9:
         return short(value, 4)
-    return f"{value:,.{max(0, 1 - floor(log10(error)))}f}"
+    return f"{value:z,.{max(0, 1 - floor(log10(error)))}f}"
