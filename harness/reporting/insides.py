@@ -56,7 +56,7 @@ class Insides:
         trial, targets = self.stored.trial(model.trial), self.stored.task.targets
         if not trial.test_models:
             raise HarnessError("Imported predictions come without a model.")
-        key = trial.test_models[0][0]
+        key = next(iter(trial.test_models[0]))
         fit = "the first fold's model" if key in trial.fold_models[0] else "the model fitted on all rows"
         which = f"From {fit}" + (f", for {targets[0].name}." if len(targets) > 1 else ".")
         which += f" It predicts log(1 + {targets[0].name})." * self.stored.task.metric.log_scale

@@ -100,5 +100,5 @@ def _fold_predictor(stored: StoredRun, position: int) -> Predictor:
         member, models = predictor.members[key], stored.trial(key).fold_models
         # A stacker has no fit for the earliest block in time, so its folds are counted from the end.
         at = position - len(stored.splits) if member.members else position
-        members[key] = replace(member, models=[[keys[max(at, -len(keys))]] for keys in models])
+        members[key] = replace(member, models=[{keys[max(at, -len(keys))]: 1.0} for keys in models])
     return replace(predictor, members=members)
