@@ -80,12 +80,12 @@ def load_config(path: Path, recipe: str | None = None, overrides: dict[str, Any]
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
-    recipes = _validated(document, str(path)).recipes
+    recipes = validated(document, str(path)).recipes
     if recipe is not None:
         if recipe not in recipes:
             raise InputError(f"{path} has no recipe {recipe!r}. {suggest(recipe, recipes)}")
         document = _merged(document, document["recipes"][recipe])
-    return _validated(_merged(document, overrides or {}), f"{path}, with the options given")
+    return validated(_merged(document, overrides or {}), f"{path}, with the options given")
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -94,7 +94,7 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _validated(document: dict[str, Any], source: str) -> Config:
+def validated(document: dict[str, Any], source: str) -> Config:
     try:
         return Config.model_validate(document)
     except ValidationError as error:

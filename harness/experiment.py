@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ from harness.progress import Progress
 from harness.reading.ingest import read_dataset
 from harness.reading.settings import ReadSettings
 from harness.registry import Registry, chosen
-from harness.specs import DropRows, Feature, Fitted, Model
+from harness.specs import DropRows, Feature, Fitted, Metric, Model
 from harness.store import Store
 from harness.submission import Template
 from harness.task import Labels, Task
@@ -92,8 +93,7 @@ class Experiment:
 
     @cached_property
     def template(self) -> Template:
-        own_target = [target.name for target in self.task.targets] == self.config.targets
-        sample = self.request.files.sample if own_target and self.dataset.test_rows else None
+        sample = sample_file(self.request, self.task) if self.dataset.test_rows else None
         return make_template(self.task, self.dataset.id_name, self.test_ids, sample, self.config.encoding)
 
     @cached_property
@@ -200,20 +200,34 @@ def load_dataset(request: Request) -> Dataset:
     settings = request.config.model_dump(include=set(ReadSettings.model_fields))
     directory = request.store.datasets / digest(request.file_digests, settings, harness_digest())
     stored = None if request.options.fresh else Dataset.load(directory)
-    if stored is None:
-        request.store.create()
     return stored or read_dataset(request.files, request.config, directory)
 
 
+def sample_file(request: Request, task: Task) -> Path | None:
+    """The sample submission says nothing about a derived target."""
+    return (
+        request.files.sample if [target.name for target in task.targets] == request.config.targets else None
+    )
+
+
+def define_task(
+    competition: Competition, registry: Registry, metric: Metric, ids: pa.ChunkedArray
+) -> tuple[Task, Labels]:
+    derived = list(registry.collect("harness_target", competition=competition).values())
+    return read_labels(competition.dataset, competition.config, metric, derived[-1] if derived else None, ids)
+
+
 @contextmanager
-def open_experiment(request: Request) -> Iterator[Experiment]:
+def open_experiment(request: Request, dataset: Dataset | None = None) -> Iterator[Experiment]:
+    """`dataset` takes the place of the request's files."""
     folder, options, config = request.folder, request.options, request.config
     importer = Importer(folder)
     with ExitStack() as stack:
         stack.enter_context(importer.active())
         registry = Registry(folder, importer, options.add)
         metric = registry.metric(config.metric, str(folder.config_file))
-        dataset = load_dataset(request)
+        stack.enter_context(request.store.scratch())  # tells `clean` that the store is in use
+        dataset = dataset or load_dataset(request)
         engine = stack.enter_context(closing(open_engine(config.engine, dataset, request.store, options)))
         competition = Competition(
             folder.name,
@@ -226,8 +240,7 @@ def open_experiment(request: Request) -> Iterator[Experiment]:
             engine.distributed,
         )
         ids = read_ids(dataset)
-        derived = list(registry.collect("harness_target", competition=competition).values())
-        task, labels = read_labels(dataset, config, metric, derived[-1] if derived else None, ids)
+        task, labels = define_task(competition, registry, metric, ids)
         competition = replace(competition, known_task=task)
         features = registry.collect("harness_features", competition=competition)
         models = registry.collect("harness_models", competition=competition)

@@ -89,12 +89,17 @@ def encode(task: Task, texts: dict[str, pa.ChunkedArray], ids: pa.ChunkedArray) 
     return np.column_stack(columns)
 
 
+def parse_numbers(text: pa.ChunkedArray) -> np.ndarray:
+    """NaN where a cell is blank or no number."""
+    try:
+        return text.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return pd.to_numeric(text.to_pandas(), errors="coerce").to_numpy(float)
+
+
 def _quantities(name: str, text: pa.ChunkedArray, ids: pa.ChunkedArray, metric: Metric) -> np.ndarray:
     text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(MISSING_NUMBERS)), None, text)
-    try:
-        values = text.cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        values = pd.to_numeric(text.to_pandas(), errors="coerce").to_numpy(float)
+    values = parse_numbers(text)
     wrong = ~np.isfinite(values) & text.is_valid().to_numpy()
     if metric.log_scale:
         wrong |= values < 0

@@ -1,10 +1,14 @@
 """Scoring new rows with a run's stored models."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from harness.dataset import ID, Dataset
 from harness.ensemble.stack import stack_columns
@@ -14,11 +18,13 @@ from harness.files import atomic
 from harness.importing import Importer, blamed_on
 from harness.reading.ingest import read_rows
 from harness.reading.settings import ReadSettings
-from harness.store import Store
+from harness.store import Store, predictor_key
 from harness.submission import Template, write_csv
 from harness.task import Rule, Task
 from harness.training.jobs import load_pickle
 from harness.workspace import find_competition
+
+Origins = Mapping[str, Sequence[str]]  # a trial's key -> the runs that hold it
 
 
 @dataclass(frozen=True)
@@ -39,9 +45,42 @@ class Predictor:
     members: dict[str, Member]
     weights: dict[str, float]
     rules: list[Rule]
+    parts: tuple[
+        "Predictor", ...
+    ] = ()  # for a blend: its members' own runs, each with a share of the weights
+
+    def delegated(self, origins: Origins, store: Store) -> "Predictor":
+        """For a blend, whose members must see the features that they were trained on, not today's."""
+        bare = replace(self, steps=[], members={k: replace(m, models=[]) for k, m in self.members.items()})
+
+        @cache
+        def parts_of(run: str) -> Sequence["Predictor"]:
+            with suppress(InputError):  # cleaned away
+                earlier = load_pickle(store, predictor_key(run))
+                return earlier.parts or [earlier]
+            return []
+
+        shares: dict[int, Predictor] = {}
+        for key in filter(self.weights.get, self.weights):
+            stored = (part for run in origins[key] for part in parts_of(run))
+            owner = next((part for part in stored if key in part.members and part.members[key].models), bare)
+            share = shares.setdefault(id(owner), replace(owner, members={}, weights={}))
+            share.members[key], share.weights[key] = owner.members[key], self.weights[key]
+        return replace(bare, parts=tuple(shares.values()))
+
+    def file_outputs(self, file: Path, store: Store) -> tuple[pa.ChunkedArray, np.ndarray]:
+        """The ids of the rows of `file`, and the ensemble's outputs for them."""
+        if self.parts:
+            ids, shares = zip(*(part.file_outputs(file, store) for part in self.parts), strict=True)
+            return ids[0], np.sum(shares, axis=0)
+        rows = read_rows(file, self.dataset, self.settings)
+        frame = as_frame({column: rows[column] for column in self.dataset.kinds})
+        return rows[ID], self.outputs(replay(self.steps, frame), store)
 
     def outputs(self, frame: pd.DataFrame, store: Store) -> np.ndarray:
         """The ensemble's outputs for rows of the label-free table."""
+        if self.parts:
+            raise InputError("The models of a blend do not share one table of features.")
         known: dict[str, np.ndarray] = {}
 
         def of(key: str) -> np.ndarray:
@@ -49,7 +88,8 @@ class Predictor:
                 member = self.members[key]
                 if not member.models:
                     raise InputError(
-                        f"{member.name!r} has predictions but no model, so it cannot score new rows."
+                        f"{member.name!r} has predictions but no stored model, so it cannot score new rows. "
+                        "Choose another run with --run, or blend --without it."
                     )
                 columns = stack_columns(
                     self.task, {self.members[each].name: of(each) for each in member.members}
@@ -69,10 +109,6 @@ class Predictor:
         return np.sum([weight * of(key) for key, weight in self.weights.items() if weight], axis=0)
 
 
-def predictor_key(run_id: str) -> str:
-    return f"run-{run_id}"
-
-
 def predict(
     name: str,
     file: Path | str,
@@ -88,11 +124,9 @@ def predict(
         raise InputError(f"Writing to {out} would replace the rows to predict. Choose another file.")
     with Importer(store.folder).active():
         predictor: Predictor = load_pickle(store, predictor_key(record.run))
-        rows = read_rows(Path(file), predictor.dataset, predictor.settings)
-        frame = as_frame({column: rows[column] for column in predictor.dataset.kinds})
-        outputs = predictor.outputs(replay(predictor.steps, frame), store)
+        ids, outputs = predictor.file_outputs(Path(file), store)
     template = Template.load(store.templates, record.keys["template"])
-    predictions = template.frame(rows[ID], predictor.task.finish_all(outputs, predictor.rules))
+    predictions = template.frame(ids, predictor.task.finish_all(outputs, predictor.rules))
     if out is not None:
         with atomic(Path(out)) as temporary:
             write_csv(predictions, temporary)

@@ -18,13 +18,13 @@ from harness.files import digest, file_digest, write_bytes
 from harness.labels import encode
 from harness.leaderboard.ledger import read_ledger
 from harness.planning import save_plan
-from harness.predicting import Member, Predictor, predictor_key
+from harness.predicting import Member, Origins, Predictor, predictor_key
 from harness.reading.text import read_text
 from harness.records import ModelResult, Run
 from harness.store import Store
 from harness.task import Labels
 from harness.training.estimators import weight_argument
-from harness.training.predictions import Predictions
+from harness.training.predictions import DECISIONS, Predictions, write_columns
 from harness.training.trainer import Outcome
 
 PRACTICE_ANSWERS = "answers.csv.gz"
@@ -34,8 +34,11 @@ def trained(outcomes: Sequence[Outcome], stackers: bool = False) -> list[Predict
     return [each.predictions for each in outcomes if each.predictions and each.model.stacker == stackers]
 
 
-def publish(experiment: Experiment, outcomes: Sequence[Outcome]) -> Run:
-    """Ensemble the outcomes' predictions, write and check the submission, and record the run."""
+def publish(experiment: Experiment, outcomes: Sequence[Outcome], origins: Origins | None = None) -> Run:
+    """Ensemble the outcomes' predictions, write and check the submission, and record the run.
+
+    A blend of earlier runs passes `origins`.
+    """
     store, task, judge = experiment.store, experiment.task, experiment.judge
     if not (models := trained(outcomes)):
         raise HarnessError(
@@ -47,10 +50,10 @@ def publish(experiment: Experiment, outcomes: Sequence[Outcome]) -> Run:
         raise InputError(f"{task.metric.name} is undefined on the validated rows. Check the metric and [cv].")
     finished = task.finish_all(ensemble.test, ensemble.rules)
     results = _results(experiment, outcomes, ensemble, [*models, *stackers])
-    run_id, path, keys = _write_submission(experiment, finished, results)
+    run_id, path, keys = _write_submission(experiment, finished, results, origins)
     save_plan(store, experiment.plan_key, task, experiment.labels, experiment.plan, experiment.ids)
     keys["ensemble"] = _save_ensemble(experiment, run_id, ensemble)
-    _save_predictor(experiment, run_id, ensemble, models)
+    _save_predictor(experiment, run_id, ensemble, models, origins)
     constant = judge.constant_score()
     run = Run(
         run=run_id,
@@ -92,7 +95,7 @@ def withdraw(store: Store, run: Run) -> None:
 
 
 def _write_submission(
-    experiment: Experiment, finished: list[np.ndarray], results: list[ModelResult]
+    experiment: Experiment, finished: list[np.ndarray], results: list[ModelResult], origins: Origins | None
 ) -> tuple[str, Path, dict[str, str]]:
     """The run's id, its checked submission and its stored parts. Equal work gets an equal id."""
     store, template = experiment.store, experiment.template
@@ -102,6 +105,7 @@ def _write_submission(
         template.check(draft)
         keys = {"dataset": experiment.dataset.key, "plan": experiment.plan_key}
         keys["template"] = template.save(store.templates, scratch)
+        keys |= {} if origins is None else {"blend": digest(sorted(origins))}
         trials = [(result.trial, result.weight, result.cv_score) for result in results]
         run_id = digest(keys, trials, file_digest(draft), experiment.request.source)[:10]
         path = store.folder.submissions / f"{run_id}.csv"
@@ -139,12 +143,19 @@ def _save_ensemble(experiment: Experiment, run_id: str, ensemble: Ensemble) -> s
     own = Predictions(
         f"ensemble-{run_id}", "ensemble", experiment.plan_key, oof, ensemble.test, members=members
     )
+    if any(rule is not None for rule in ensemble.rules):  # they were scored with each fold's own rules
+        decided = {f"target{target}": labels for target, labels in enumerate(ensemble.finished)}
+        write_columns(experiment.store.trials / own.key / DECISIONS, decided)
     own.save(experiment.store.trials)
     return own.key
 
 
 def _save_predictor(
-    experiment: Experiment, run_id: str, ensemble: Ensemble, models: list[Predictions]
+    experiment: Experiment,
+    run_id: str,
+    ensemble: Ensemble,
+    models: list[Predictions],
+    origins: Origins | None,
 ) -> None:
     weights = {
         member.key: float(weight) for member, weight in zip(ensemble.members, ensemble.weights, strict=True)
@@ -162,6 +173,8 @@ def _save_predictor(
         weights,
         ensemble.rules,
     )
+    if origins is not None:
+        predictor = predictor.delegated(origins, experiment.store)
     write_bytes(experiment.store.models / predictor_key(run_id), cloudpickle.dumps(predictor))
 
 

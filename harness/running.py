@@ -60,16 +60,20 @@ def run(
     return answer(Request.of(name, options), out, time.monotonic(), submit)
 
 
+def check_destination(request: Request, out: Path | str | None) -> None:
+    if out is not None and Path(out).resolve() in {path.resolve() for path in request.files.by_role.values()}:
+        raise InputError(f"Writing to {out} would replace one of the data files. Choose another file.")
+    if out is not None and Path(out).is_dir():
+        raise InputError(f"{out} is a folder. Name the file to write.")
+
+
 def answer(request: Request, out: Path | str | None, started: float, submit: bool = False) -> Run:
     """`started` is when the budget began, on the monotonic clock."""
     if submit:
         from harness.leaderboard.submitting import run_and_submit
 
         return run_and_submit(request, lambda: answer(request, out, started))
-    if out is not None and Path(out).resolve() in {path.resolve() for path in request.files.by_role.values()}:
-        raise InputError(f"Writing to {out} would replace one of the data files. Choose another file.")
-    if out is not None and Path(out).is_dir():
-        raise InputError(f"{out} is a folder. Name the file to write.")
+    check_destination(request, out)
     options = request.options
     pointer = request.store.answered / _inputs_digest(request)
     repeatable = not options.add and options.budget is None
@@ -84,6 +88,10 @@ def answer(request: Request, out: Path | str | None, started: float, submit: boo
         if repeatable and not edited_meanwhile and not any(model.error for model in result.models):
             digests = {str(file): file_digest(file, request.store.digests) for file in present}
             write_json(pointer, {"run": result.run, "files": digests})
+    return copied_to(out, result)
+
+
+def copied_to(out: Path | str | None, result: Run) -> Run:
     if out is None:
         return result
     write_bytes(Path(out), Path(result.submission).read_bytes())

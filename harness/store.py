@@ -7,7 +7,7 @@ without a lock. `cache` can be rebuilt; the other folders are the user's data.
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +17,10 @@ from harness.records import Run
 from harness.workspace import Folder
 
 FORMAT = 1
+
+
+def predictor_key(run_id: str) -> str:
+    return f"run-{run_id}"
 
 
 class Store:
@@ -35,6 +39,7 @@ class Store:
         self.plans = self.root / "plans"
         self.templates = self.root / "templates"
         self.tuned = self.root / "tuned"
+        self.imports = self.root / "imports"  # names for the trials that came from elsewhere
         self.cache = self.root / "cache"
         self.digests = self.cache / "digests"
         self.datasets = self.cache / "datasets"
@@ -85,18 +90,37 @@ class Store:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A folder that lasts as long as the block. Those of killed runs are removed first."""
+        """A folder that lasts as long as the block, and marks the store as in use until then."""
+        from filelock import FileLock
+
+        directory = self.scratches / uuid.uuid4().hex
+        lock = FileLock(f"{directory}.lock")
+        with self.exclusive():
+            lock.acquire()
+            directory.mkdir()
+        try:
+            yield directory
+        finally:
+            shutil.rmtree(directory, ignore_errors=True)
+            lock.release()
+            Path(lock.lock_file).unlink(missing_ok=True)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[bool]:
+        """Keeps new work from starting, and yields whether no other is under way.
+
+        The scratch folders of killed runs are removed on the way.
+        """
         from filelock import FileLock, Timeout
 
+        self.create()
         self.scratches.mkdir(parents=True, exist_ok=True)
-        for other in filter(Path.is_dir, self.scratches.iterdir()):
-            with suppress(Timeout), FileLock(f"{other}.lock", timeout=0):
-                shutil.rmtree(other, ignore_errors=True)
-        directory = self.scratches / uuid.uuid4().hex
-        with FileLock(f"{directory}.lock"):
-            directory.mkdir()
-            try:
-                yield directory
-            finally:
-                shutil.rmtree(directory, ignore_errors=True)
-        Path(f"{directory}.lock").unlink(missing_ok=True)
+        with FileLock(self.root / "gate.lock"):
+            idle = True
+            for other in filter(Path.is_dir, self.scratches.iterdir()):
+                try:
+                    with FileLock(f"{other}.lock", timeout=0):
+                        shutil.rmtree(other, ignore_errors=True)
+                except Timeout:
+                    idle = False
+            yield idle

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from harness.errors import InputError, listing
 from harness.files import atomic, digest, file_digest
+from harness.labels import parse_numbers
 from harness.reading.text import read_text
 from harness.task import class_probabilities
 
@@ -40,10 +41,7 @@ class Field:
             return cells.is_null().to_numpy()
         if self.holds in ("label", "ordinal"):
             return ~pc.is_in(cells, pa.array(self.labels)).to_numpy()
-        try:
-            values = cells.cast(pa.float64()).to_numpy()
-        except pa.ArrowInvalid:
-            values = pd.to_numeric(cells.to_pandas(), errors="coerce").to_numpy(float)
+        values = parse_numbers(cells)
         return ~np.isfinite(values) | ((self.holds == "probability") & ((values < 0) | (values > 1)))
 
     @property

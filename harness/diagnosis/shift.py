@@ -31,6 +31,10 @@ def _fix(key: str, column: str) -> str:
     return f"Put in competition.toml:\n[cv]\n{key} = {json.dumps(column, ensure_ascii=False)}"
 
 
+def is_later(train: np.ndarray, test: np.ndarray) -> bool:
+    return len(np.unique(train)) > 1 and bool(np.mean(test > np.quantile(train, LATE)) >= MOSTLY_LATE)
+
+
 def _later(sample: Sample) -> str | None:
     times = [
         column
@@ -41,7 +45,7 @@ def _later(sample: Sample) -> str | None:
     for column in sorted(times, key=lambda column: (column.kind != "date", -column.distinct)):
         values = numbers(sample.column(column.name))
         train, test = values[~sample.is_test & ~np.isnan(values)], values[sample.is_test]
-        if len(np.unique(train)) > 1 and np.mean(test > np.quantile(train, LATE)) >= MOSTLY_LATE:
+        if is_later(train, test):
             return (
                 f"The test rows are later than the training rows, by {column.name!r}. Random folds let a "
                 f"model see the future, so the CV score is likely too good. {_fix('time', column.name)}"
@@ -109,13 +113,16 @@ def _is_suspect(sample: Sample, codes: np.ndarray) -> bool:
 
 
 def _confirmed(sample: Sample, codes: np.ndarray, unit: str) -> str | None:
-    """The evidence in words, if all the rows bear the suspicion out."""
     plan = sample.experiment.plan
-    train = codes[plan.pool]
-    shared, seen = _shares(train, codes[plan.test])
+    return group_evidence(codes[plan.pool], codes[plan.test], plan.scheme.cv.folds, unit)
+
+
+def group_evidence(train: np.ndarray, test: np.ndarray, folds: int, unit: str = "group") -> str | None:
+    """In words, if all the rows' codes show that the test rows are from other groups."""
+    shared, seen = _shares(train, test)
     if shared < MOSTLY_SHARED or seen > RARELY_SEEN * shared or np.mean(train >= 0) < MOSTLY_SHARED:
         return None
-    if np.count_nonzero(np.bincount(train[train >= 0])) < plan.scheme.cv.folds:
+    if np.count_nonzero(np.bincount(train[train >= 0])) < folds:
         return None
     within = f"against {shared:.0%} within training"
     return f"{seen:.0%} of the test rows share a {unit} with a training row, {within}"

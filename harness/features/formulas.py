@@ -80,10 +80,10 @@ def row_wise(
     )
     rows = random.permutation(np.unique(picked))
     again, expected = compute(frame.iloc[rows]), whole.iloc[rows]
-    return list(again) == list(expected) and all(_same(again[name], expected[name]) for name in expected)
+    return list(again) == list(expected) and all(same(again[name], expected[name]) for name in expected)
 
 
-def _same(first: pd.Series, second: pd.Series) -> bool:
+def same(first: pd.Series, second: pd.Series) -> bool:
     if first.dtype.kind == second.dtype.kind == "f":
         return np.allclose(first, second, rtol=1e-4, atol=1e-5, equal_nan=True)
     return first.equals(second) or bool(first.isna().all() and second.isna().all())

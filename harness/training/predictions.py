@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 
 from harness.files import atomic, read_json, write_json
 
+DECISIONS = "decisions.parquet"  # of an ensemble with tuned rules: its labels for the validated rows
+
 
 def write_columns(path: Path, columns: dict[str, Any]) -> None:
     with atomic(path) as temporary:
