@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from harness.cli import improving, kaggle_commands, reporting, running
+from harness.cli import creating, history, improving, kaggle_commands, reporting, running
 from harness.display import say
 from harness.errors import HarnessError
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, credentials among them
     rich_markup_mode=None,
 )
-for group in (running, kaggle_commands, reporting, improving):
+for group in (creating, running, history, kaggle_commands, reporting, improving):
     app.add_typer(group.app)
 
 
