@@ -249,7 +249,7 @@ def open_experiment(request: Request, dataset: Dataset | None = None) -> Iterato
         active = chosen(features, config.features, "feature")
         asked = [m for m in models.values() if (m.name in config.models if config.models else m.default)]
         engine.admit(task, [feature for feature in active if isinstance(feature, Fitted)], asked)
-        table = engine.build_table(_feature_job(request, competition, registry, active))
+        table = engine.build_table(feature_job(request, competition, registry, active))
         for name in config.drop:
             if name not in (known := [*table.columns, *dataset.aside, *task.sources]):
                 raise InputError(
@@ -278,7 +278,7 @@ def _salt(request: Request, competition: Competition) -> str:
     return digest(request.side_files, declared)
 
 
-def _feature_job(
+def feature_job(
     request: Request, competition: Competition, registry: Registry, active: list[Any]
 ) -> FeatureJob:
     dataset = competition.dataset

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from harness.features.table import FeatureJob, Table
 from harness.specs import Fitted, Model
 from harness.task import Task
+from harness.training.inputs import Inputs
 from harness.training.jobs import Bench, Job
 
 
@@ -18,6 +19,10 @@ class Engine(ABC):
 
     @abstractmethod
     def build_table(self, job: FeatureJob) -> Table: ...
+
+    def adapted(self, inputs: Inputs) -> Inputs:
+        """`inputs` with every transformer behind scikit-learn's methods."""
+        return inputs
 
     @abstractmethod
     def start(self, bench: Bench) -> None:

@@ -118,7 +118,10 @@ class SparkEngine(Engine):
         self.slots = max(1, min(cluster.cores, self._fits_per_machine)) if bounded else cluster.cores
 
     def build_table(self, job: FeatureJob) -> Table:
-        return build_sharded_table(job, self._cluster) if self.distributed else build_table(job)
+        return self.sharded_table(job) if self.distributed else build_table(job)
+
+    def sharded_table(self, job: FeatureJob) -> Table:
+        return build_sharded_table(job, self._cluster)
 
     def admit(self, task: Task, features: list[Fitted], models: list[Model]) -> None:
         require_driver_memory(self._dataset.rows, len(task.outputs))
@@ -151,7 +154,7 @@ class SparkEngine(Engine):
         thread.start()
 
     def _work(self, job: Job) -> Callable[[], Fit]:
-        cluster, inputs = self._cluster, self._adapted(job.inputs)
+        cluster, inputs = self._cluster, self.adapted(job.inputs)
         if is_mllib(job.model.estimator):
             model = replace(job.model, estimator=MLlibModel.of(job.model.estimator, cluster.cores))
             return partial(self._fit_mllib, replace(job, model=model, inputs=inputs))
@@ -162,7 +165,7 @@ class SparkEngine(Engine):
         message = cloudpickle.dumps(job)
         return lambda: cluster.map(task, [message], self._cargo, cluster.sources)[0]
 
-    def _adapted(self, inputs: Inputs) -> Inputs:
+    def adapted(self, inputs: Inputs) -> Inputs:
         stages = []
         for stage in inputs.stages:
             feature = stage.feature
