@@ -10,8 +10,7 @@ from typing import Any
 import pandas as pd
 import tomlkit
 
-from harness.checking.checks import Checked
-from harness.checking.contracts import verify_feature, verify_models
+from harness.checking.checks import Checked, verify
 from harness.checking.sampling import sampled_experiment
 from harness.errors import InputError, suggest
 from harness.experiment import Experiment
@@ -44,8 +43,7 @@ def check_feature(
     """
     features = [replace(each, default=True) for each in (*after, feature)]
     with _experiment(features, data, target, metric, options) as experiment:
-        passed = verify_feature(experiment, features[-1])
-    return Checked(f"{feature.name} passed.", {f"feature {feature.name}": ", ".join(passed)})
+        return Checked(f"{feature.name} passed.", verify(experiment, features[-1:]))
 
 
 def check_model(
@@ -59,8 +57,7 @@ def check_model(
 ) -> Checked:
     """The same as `check_feature`, for a model."""
     with _experiment([*after, model], data, target, metric, options) as experiment:
-        passed = verify_models(experiment, [model])
-    return Checked(f"{model.name} passed.", {f"model {model.name}": ", ".join(passed)})
+        return Checked(f"{model.name} passed.", verify(experiment, [model]))
 
 
 @contextmanager

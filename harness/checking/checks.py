@@ -1,18 +1,21 @@
 """`harness.check`."""
 
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from harness.checking.contracts import verify_feature, verify_models
+from harness.checking.contracts import verify_feature, verify_model
 from harness.checking.sampling import sampled_experiment
 from harness.display import Displayable, Grid, number
 from harness.errors import listing
 from harness.experiment import Experiment, open_experiment
 from harness.options import Options, Request
+from harness.specs import Feature, Model
 from harness.survey import Survey, survey
 
 
@@ -74,18 +77,31 @@ def _describe(request: Request, whole: Survey, experiment: Experiment) -> dict[s
 def _check_plugins(experiment: Experiment) -> dict[str, str]:
     """The user's own features and models are run; the built-in models are only set up."""
     sources = experiment.registry.sources
-    own = {item.name for item, source in sources.items() if source.rank != "built-in"}
-    passed = {
-        f"feature {feature.name}": ", ".join(verify_feature(experiment, feature))
-        for feature in experiment.active
-        if sources[feature].rank != "built-in"
-    }
+    own = [item for item, source in sources.items() if source.rank != "built-in"]
+    own_models = {item.name for item in own if isinstance(item, Model)}
     models, stackers = experiment.chosen_models()
     for model in models:
         experiment.trial(model)
-    if mine := [model for model in (*models, *stackers) if model.name in own]:
-        result = ", ".join(verify_models(experiment, mine))
-        passed |= {f"model {model.name}": result for model in mine}
-    if built_in := [model.name for model in models if model not in mine]:
+    features = [feature for feature in experiment.active if feature in own]
+    passed = verify(experiment, [*features, *(m for m in (*models, *stackers) if m.name in own_models)])
+    if built_in := [model.name for model in models if model.name not in own_models]:
         passed["built-in models"] = f"{listing(built_in, 20)}: set up, not trained"
+    return passed
+
+
+def verify(experiment: Experiment, items: Sequence[Feature | Model]) -> dict[str, str]:
+    """What each item passed."""
+    passed = {}
+    with ExitStack() as stack:
+        trainer, parity = stack.enter_context(experiment.trainer()), None
+        if experiment.engine.name == "spark":
+            from harness.checking.parity import open_parity
+
+            parity = stack.enter_context(open_parity(experiment, trainer))
+        for item in items:
+            if isinstance(item, Model):
+                kind, found = "model", verify_model(experiment, trainer, item)
+            else:
+                kind, found = "feature", verify_feature(experiment, item)
+            passed[f"{kind} {item.name}"] = ", ".join(found + (parity.verify(item) if parity else []))
     return passed

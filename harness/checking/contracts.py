@@ -22,6 +22,7 @@ from harness.training.estimators import Fold
 from harness.training.inputs import Inputs, encode
 from harness.training.jobs import Job, execute, fold_of, load_pickle
 from harness.training.predictions import Predictions
+from harness.training.trainer import Trainer
 from harness.training.trials import Trial
 
 PASSED = ["rows kept", "no label read", "picklable", "repeatable"]
@@ -53,7 +54,7 @@ def _copied(feature: Feature) -> Feature:
         ) from None
 
 
-def _equal(first: pd.DataFrame, second: pd.DataFrame) -> bool:
+def equal(first: pd.DataFrame, second: pd.DataFrame) -> bool:
     return list(first) == list(second) and all(same(first[name], second[name]) for name in first)
 
 
@@ -105,7 +106,7 @@ def _verify_label_free(experiment: Experiment, feature: Feature) -> None:
         if step.name == feature.name:
             break
         frame = with_columns(frame, made)
-    if not _equal(made, columns(_copied(step))):
+    if not equal(made, columns(_copied(step))):
         raise InputError(NOT_REPEATABLE)
     is_function = isinstance(feature, Derive) and expressions(feature.name, feature.formula) is None
     if is_function or isinstance(feature, Lookup):  # the others can read nothing but the frame
@@ -116,21 +117,22 @@ def _verify_filter(experiment: Experiment, feature: DropRows) -> None:
     rows, copy = experiment.plan.pool, _copied(feature)
     assert isinstance(copy, DropRows)
     labels = natural_labels(experiment.task, experiment.labels.take(rows))
-    if not np.array_equal(*(experiment.table.matching(each, rows, labels) for each in (feature, copy))):
+    first, second = (experiment.table.matching(each, rows, labels) for each in (feature, copy))
+    if not np.array_equal(first, second):
         raise InputError(NOT_REPEATABLE)
 
 
 def _verify_fitted(experiment: Experiment, feature: Fitted) -> None:
-    _copied(feature)
     probe = Model("probe", None, "raw", extra=[feature.name])
     inputs, split = experiment.catalogue.inputs(probe), experiment.filtered(experiment.plan.splits[-1])
     names = [stage.feature.name for stage in inputs.stages]
     if feature.name not in names:
         raise InputError("no column passes its `columns` test, so it does nothing.")
-    inputs = replace(inputs, stages=inputs.stages[: names.index(feature.name) + 1])
+    inputs = experiment.engine.adapted(replace(inputs, stages=inputs.stages[: names.index(feature.name) + 1]))
+    _copied(inputs.stages[-1].feature)
     fold = fold_of(Job("", probe, inputs, split, 0), experiment.bench)
     _, scored = _stage_outputs(experiment, inputs, fold, split.valid)
-    if not _equal(scored, _stage_outputs(experiment, inputs, fold, split.valid)[1]):
+    if not equal(scored, _stage_outputs(experiment, inputs, fold, split.valid)[1]):
         raise InputError(NOT_REPEATABLE)
     _refuse_label_copy(experiment, scored, split.valid)
     shuffled = replace(fold, y=np.random.default_rng(0).permutation(fold.y))
@@ -152,30 +154,34 @@ def _stage_outputs(
         _, before, _ = encode(
             replace(inputs, stages=inputs.stages[:-1]), experiment.table, fold, scored, "", scratch
         )
-        if not _equal(other, cloudpickle.loads(pickled).transform(experiment.table.frame.iloc[scored])):
+        if not equal(other, cloudpickle.loads(pickled).transform(experiment.table.frame.iloc[scored])):
             raise InputError("it gives other values once it has been pickled.")
         made = [name for name in train if name not in before or not train[name].equals(before[name])]
         return train[made].copy(), other[made].copy()
 
 
-def verify_models(experiment: Experiment, models: list[Model]) -> list[str]:
-    """Each is trained twice on one fold, by the engine, so that a crash or a hang is reported too."""
-    trials = [
-        replace(experiment.trial(replace(model, stacker=False), experiment.plan.splits[-1:]), refit=None)
-        for model in models
-    ]
-    with experiment.trainer() as trainer:
-        for trial, model in zip(trials, models, strict=True):
-            with blamed_on(f"The model {model.name!r}"):
-                results = []
-                for _ in range(2):
-                    (outcome,) = trainer.train([trial], time.monotonic() + MODEL_SECONDS)
-                    if outcome.status == "skipped":
-                        raise InputError(f"one fit on a sample took over {MODEL_SECONDS} s.")
-                    if outcome.predictions is None:
-                        raise InputError(str(outcome.error))
-                    results.append(outcome.predictions)
-                _verify_predictions(experiment, trial, *results)
+def fold_trial(experiment: Experiment, model: Model) -> Trial:
+    """`model` on the last fold alone."""
+    return replace(experiment.trial(replace(model, stacker=False), experiment.plan.splits[-1:]), refit=None)
+
+
+def predictions_of(trainer: Trainer, trial: Trial, attempt: str) -> Predictions:
+    """Each `attempt` is trained anew."""
+    trial = replace(trial, bench=replace(trial.bench, key=attempt))
+    (outcome,) = trainer.train([trial], time.monotonic() + MODEL_SECONDS)
+    if outcome.status == "skipped":
+        raise InputError(f"one fit on a sample took over {MODEL_SECONDS} s.")
+    if outcome.predictions is None:
+        raise InputError(str(outcome.error))
+    return outcome.predictions
+
+
+def verify_model(experiment: Experiment, trainer: Trainer, model: Model) -> list[str]:
+    """It is trained twice on one fold, by the engine, so that a crash or a hang is reported too."""
+    trial = fold_trial(experiment, model)
+    with blamed_on(f"The model {model.name!r}"):
+        first, second = (predictions_of(trainer, trial, attempt) for attempt in (trial.bench.key, "again"))
+        _verify_predictions(experiment, trial, first, second)
     return PASSED
 
 
@@ -184,12 +190,12 @@ def _verify_predictions(
 ) -> None:
     rows, store = trial.splits[0].valid, experiment.store
     outputs = pd.DataFrame(second.mean_oof[rows], columns=experiment.task.outputs)
-    if not _equal(pd.DataFrame(first.mean_oof[rows], columns=outputs.columns), outputs):
+    if not equal(pd.DataFrame(first.mean_oof[rows], columns=outputs.columns), outputs):
         raise InputError(NOT_REPEATABLE)
     some = np.random.default_rng(0).permutation(len(rows))[: len(rows) // 2 + 1]
     frame = experiment.table.frame.iloc[rows[some]]
     alone = np.hstack([load_pickle(store, keys[0]).predict(frame, store) for keys in second.fold_models])
-    if not _equal(outputs.iloc[some], pd.DataFrame(alone, some, outputs.columns)):
+    if not equal(outputs.iloc[some], pd.DataFrame(alone, some, outputs.columns)):
         raise InputError(
             "a row's prediction changes with the other rows, their order or pickling. "
             "Return one prediction per row, in order, from what `fit` learnt."
