@@ -63,13 +63,13 @@ def test_runs_says_what_changed(toy, halves):
 
 
 def test_compare_tells_a_gain_from_noise(toy):
-    toy.create(metric="log_loss")
+    toy.create(metric="auc")
     full, reseeded = toy.run(), toy.run(seed=1)
     toy.configure(drop=["a"])
     poor = toy.run()
     found = call(toy, "compare", full.run[:6])
     assert found.scores == pytest.approx((full.cv_score, poor.cv_score))
-    assert found.better == full.run and 0 < found.interval[0] < found.difference < found.interval[1]
+    assert found.better == full.run and found.interval[0] < found.difference < found.interval[1] < 0
     assert call(toy, "compare", full.run, reseeded.run).better is None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ class Comparison(Displayable):
         )
         units = f"{self.rows} rows" + (f" in {self.groups} groups" if self.groups else "")
         header = ["run", self.metric, f"{CONFIDENCE:.0%} interval"]
-        return Grid(f"Paired comparison on {units}", header, rows, [*self.notes, verdict])
+        return Grid(f"Compared on {units}", header, rows, [*self.notes, verdict])
 
 
 def compare(
@@ -77,13 +78,13 @@ def compare(
         task, labels = experiment.task, experiment.labels.take(rows)
         sides = [[part[in_a] for part in finished_a], [part[in_b] for part in finished_b]]
 
-        def scores(drawn: np.ndarray) -> list[float]:
-            return [task.score(labels.take(drawn), [part[drawn] for part in side]) for side in sides]
+        def score(side: int, drawn: np.ndarray) -> float:
+            return task.score(labels.take(drawn), [part[drawn] for part in sides[side]])
 
         groups = experiment.plan.scheme.groups if experiment.config.cv.group else None
         units = np.unique(rows if groups is None else groups[rows], return_inverse=True)[1]
-        score_a, score_b = scores(np.arange(len(rows)))
-        low, high = bootstrap(lambda drawn: float(np.diff(scores(drawn))[0]), units, len(task.outputs))
+        score_a, score_b = (score(side, np.arange(len(rows))) for side in (0, 1))
+        low, high = _interval(score, units, len(task.outputs), paired=a.keys["plan"] == b.keys["plan"])
     winner = b if task.loss(score_b) < task.loss(score_a) else a
     count = int(units.max()) + 1
     return Comparison(
@@ -99,6 +100,18 @@ def compare(
     )
 
 
+def _interval(
+    score: Callable[[int, np.ndarray], float], units: np.ndarray, width: int, paired: bool
+) -> tuple[float, float]:
+    """Pairing is blind to the luck of the folds: on other folds it would tell a model from itself."""
+    if paired:
+        return bootstrap(lambda drawn: score(1, drawn) - score(0, drawn), units, width)
+    rows = np.arange(len(units))
+    reach = np.hypot(*(np.ptp(bootstrap(partial(score, side), units, width)) / 2 for side in (0, 1)))
+    difference = score(1, rows) - score(0, rows)
+    return float(difference - reach), float(difference + reach)
+
+
 def _is_grouped(run: Run) -> bool:
     return "group" in run.config.get("cv", {})
 
@@ -106,7 +119,7 @@ def _is_grouped(run: Run) -> bool:
 def _notes(a: Run, b: Run, units: int) -> list[str]:
     notes = [] if a.run == b.run or is_blend(a) or is_blend(b) else [f"Changed: {'; '.join(changes(a, b))}."]
     if a.keys["plan"] != b.keys["plan"]:
-        notes.append("The runs have different folds, which may be what the difference measures.")
+        notes.append("The runs have different folds, so their luck does not cancel and the interval is wide.")
     return notes + [f"With only {units} to resample, the interval is rough."] * (units < FEW_UNITS)
 
 

@@ -21,8 +21,8 @@ SCORING = ("target", "metric", "positive", "classes", "weight", "cv")
 def reopened(store: Store, run: Run, options: dict[str, Any]) -> Iterator[Experiment]:
     """`options`, such as `data` that has moved, are laid over the run's own."""
     given = {name: value for name, value in options.items() if value is not None}
-    given |= {"workspace": store.folder.workspace}
-    request = Request.of(store.folder.name, Options(**run.options | {"engine": run.engine} | given))
+    given = run.options | {"engine": run.engine} | given | {"workspace": store.folder.workspace}
+    request = Request.of(store.folder.name, Options(**given))
     then = Config.model_validate(run.config)
     kept = {key: getattr(then, key) for key in SCORING} | {"ensemble": Ensembling()}
     with open_experiment(replace(request, config=request.config.model_copy(update=kept))) as experiment:

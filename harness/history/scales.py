@@ -24,7 +24,7 @@ def _steps(target: TargetColumn) -> np.ndarray:
 
 
 def to_columns(task: Task, outputs: np.ndarray) -> dict[str, np.ndarray]:
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for target, values in zip(task.targets, task.by_target(outputs), strict=True):
         if target.kind == "ordinal":
             values = np.interp(values, np.arange(len(target.classes)), _steps(target))
