@@ -20,7 +20,8 @@ from harness import Model, hookimpl
 
 @hookimpl
 def harness_models():
-    return [Model(name, model, "dense" if name in ("linear", "logistic") else "trees") for name, model in MODELS.items()]
+    dense = ("linear", "logistic", "final")
+    return [Model(name, model, "dense" if name in dense else "trees") for name, model in MODELS.items()]
 """
 
 
@@ -39,7 +40,7 @@ def test_a_stack_beside_scikit_learns(benchmark, tmp_path, rows):
         models="from harness_plugins.baseline import estimators\nMODELS = estimators(True)"
     )
     settings = 'models = ["forest", "boosting", "linear"]\n[ensemble]\nmethod = "stack"\nstacker = "final"'
-    data = write_competition(tmp_path, rows, plugin.replace('"logistic"', '"final"'), settings)
+    data = write_competition(tmp_path, rows, plugin, settings)
     ours = once(benchmark, RUN, tmp_path)
     theirs = measure([sys.executable, RIVALS, "stack", data, "theirs.csv"], tmp_path)
     answers = pd.read_csv(tmp_path / "answers.csv").y

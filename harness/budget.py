@@ -138,7 +138,7 @@ class _Spender:
                 )
 
     def _best_move(self, left: float) -> Move | None:
-        """Of those that can finish; failing that the cheapest, whose fits a larger budget will find stored."""
+        """Of those that can finish; else the cheapest, whose fits a larger budget will find stored."""
         moves = list(self._moves())
         feasible = [move for move in moves if move.cost / self.trainer.engine.slots * 1.2 < left]
         if feasible:
@@ -221,7 +221,7 @@ class _Spender:
 
 
 def variant(model: Model, number: int, seed: int) -> Model:
-    """The model at a random point of its space. A number always gives the same point, so it is found stored."""
+    """The model at a random point of its space. A number always gives the same point."""
     random = np.random.default_rng([seed, number])
     settings = {}
     for name, span in model.space.items():

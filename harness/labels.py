@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from harness.config import Config
 from harness.errors import InputError, listing, suggest
+from harness.reading.spellings import MARKERS
 from harness.specs import Metric
 from harness.task import Labels, TargetColumn, TargetKind, Task
 
 MAX_CLASSES = 1000
-MISSING_NUMBERS = ["na", "n/a", "nan", "null", "none", "#n/a", "?"]
 TRUTH_VALUES = {"true": 1, "false": 0, "yes": 1, "no": 0}
 
 
@@ -63,9 +63,7 @@ def _ordered_classes(name: str, spellings: list[str], metric: Metric, config: Co
             raise InputError(f"`classes` lacks {unlisted[0]!r}. {suggest(unlisted[0], listed.values())}")
         return [by_value.get(value, label) for value, label in listed.items()]
     if metric.needs == "ordinal":
-        by_value = {
-            value: label for value, label in by_value.items() if label.casefold() not in MISSING_NUMBERS
-        }
+        by_value = {value: label for value, label in by_value.items() if label.casefold() not in MARKERS}
         if not by_value or any(isinstance(value, str) for value in by_value):
             raise InputError(
                 f"{metric.name} needs the order of the classes of {name!r} ({listing(spellings)}). "
@@ -98,7 +96,7 @@ def parse_numbers(text: pa.ChunkedArray) -> np.ndarray:
 
 
 def _quantities(name: str, text: pa.ChunkedArray, ids: pa.ChunkedArray, metric: Metric) -> np.ndarray:
-    text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(MISSING_NUMBERS)), None, text)
+    text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(MARKERS)), None, text)
     values = parse_numbers(text)
     wrong = ~np.isfinite(values) & text.is_valid().to_numpy()
     if metric.log_scale:

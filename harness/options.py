@@ -81,7 +81,8 @@ class Request:
     def of(cls, name: str, options: Options) -> "Request":
         folder = find_competition(name, options.workspace)
         config = load_config(folder.config_file, options.recipe, options.overrides)
-        return cls(folder, options, config, Store(folder), locate(_location(folder, options), config))
+        store = Store(folder)
+        return cls(folder, options, config, store, locate(_location(folder, options), config, store.unpacked))
 
     @cached_property
     def file_digests(self) -> dict[str, str]:

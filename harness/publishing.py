@@ -117,9 +117,6 @@ def _results(
     experiment: Experiment, outcomes: Sequence[Outcome], ensemble: Ensemble, scored: list[Predictions]
 ) -> list[ModelResult]:
     judge = experiment.judge
-    weights = {
-        member.key: float(weight) for member, weight in zip(ensemble.members, ensemble.weights, strict=True)
-    }
     by_key, results = {each.key: each for each in scored}, []
     for outcome in outcomes:
         name, stacker = outcome.model.name, outcome.model.stacker
@@ -128,9 +125,11 @@ def _results(
             continue
         key, seconds = outcome.predictions.key, round(outcome.predictions.seconds, 3)
         score, spread = judge.summary(by_key[key])
-        weight = weights.get(key, 0.0)
+        weight, in_blend = ensemble.weights_by_key.get(key, 0.0), ensemble.blend_weights.get(key, 0.0)
         results.append(
-            ModelResult(name, outcome.status, _defined(score), spread, seconds, weight, None, key, stacker)
+            ModelResult(
+                name, outcome.status, _defined(score), spread, seconds, weight, None, key, stacker, in_blend
+            )
         )
     return results
 
@@ -157,9 +156,6 @@ def _save_predictor(
     models: list[Predictions],
     origins: Origins | None,
 ) -> None:
-    weights = {
-        member.key: float(weight) for member, weight in zip(ensemble.members, ensemble.weights, strict=True)
-    }
     members = {
         each.key: Member(each.name, each.test_models, each.members) for each in (*models, *ensemble.members)
     }
@@ -170,7 +166,7 @@ def _save_predictor(
         experiment.task,
         experiment.table.steps,
         members,
-        weights,
+        ensemble.weights_by_key,
         ensemble.rules,
     )
     if origins is not None:

@@ -22,6 +22,11 @@ class ModelResult:
     error: str | None = None
     trial: str | None = None
     stacker: bool = False
+    blend_weight: float = 0.0  # its weight in the blend, even where another candidate was kept
+
+    @property
+    def shown_weight(self) -> str:
+        return f"({self.blend_weight:.0%})" if self.blend_weight and not self.weight else f"{self.weight:.0%}"
 
 
 @dataclass(frozen=True)
@@ -61,9 +66,9 @@ class Run(Displayable):
 
     def grid(self) -> Grid:
         rows = [
-            [m.name, m.status, number(m.cv_score), number(m.spread), f"{m.weight:.0%}", f"{m.seconds:.1f}"]
+            [m.name, m.status, number(m.cv_score), number(m.spread), m.shown_weight, f"{m.seconds:.1f}"]
             for m in self.models
-            if m.weight or m.error or len(self.models) <= MODELS_SHOWN
+            if m.weight or m.blend_weight or m.error or len(self.models) <= MODELS_SHOWN
         ]
         if hidden := len(self.models) - len(rows):
             rows.append([f"{hidden} more", "", "", "", "0%", ""])
@@ -82,6 +87,8 @@ class Run(Displayable):
 
     def _footer(self) -> list[str]:
         lines = [*self.notes, *(f"Warning: {warning}" for warning in self.warnings)]
+        if any(model.blend_weight and not model.weight for model in self.models):
+            lines.insert(0, "A weight in brackets is the model's in the blend, which was not kept.")
         lines += [f"{model.name} {model.status}: {model.error}" for model in self.models if model.error]
         scores = {"CV": self.cv_score, "practice": self.practice_score, "holdout": self.holdout_score}
         lines.append(", ".join(f"{name} score {number(s)}" for name, s in scores.items() if s is not None))

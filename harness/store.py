@@ -43,6 +43,7 @@ class Store:
         self.cache = self.root / "cache"
         self.digests = self.cache / "digests"
         self.datasets = self.cache / "datasets"
+        self.unpacked = self.cache / "unpacked"
         self.features = self.cache / "features"
         self.outputs = self.cache / "outputs"  # one fit's predictions, until and after its trial is whole
         self.models = self.cache / "models"  # pickles: fitted models, their preprocessing, runs' predictors

@@ -81,8 +81,8 @@ class Template:
                 row = int(wrong.argmax())
                 cell = table[field.name][row].as_py()
                 raise InputError(
-                    f"{path}: {field.name!r} is {'blank' if cell is None else repr(cell)} at id {ids[row].as_py()}; "
-                    f"it must be {field.expected}."
+                    f"{path}: {field.name!r} is {'blank' if cell is None else repr(cell)} "
+                    f"at id {ids[row].as_py()}; it must be {field.expected}."
                 )
         return len(table)
 

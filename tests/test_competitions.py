@@ -79,5 +79,6 @@ def test_the_wheel_runs_in_an_empty_directory(tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, harness.cli; print({'numpy', 'pandas', 'pydantic', 'pyspark', 'kaggle'} & set(sys.modules))"
+    heavy = {"numpy", "pandas", "pydantic", "pyspark", "kaggle"}
+    code = f"import sys, harness.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -78,7 +78,8 @@ def test_an_own_metric_takes_three_lines(toy):
     toy.create(metric="brier").plugin("""
         @hookimpl
         def harness_metrics():
-            return [Metric("brier", lambda y, p: ((y - p) ** 2).mean(), needs="probability", greater_is_better=False)]
+            score = lambda y, p: ((y - p) ** 2).mean()
+            return [Metric("brier", score, needs="probability", greater_is_better=False)]
     """)
     run = toy.run()
     share = toy.train.y.mean()

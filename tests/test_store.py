@@ -92,7 +92,8 @@ def test_a_changed_cell_or_side_file_is_noticed(toy):
 
 def test_an_unchanged_run_loads_neither_plugins_nor_pandas(toy):
     first = toy.create().run()
-    code = "import harness, sys; print(harness.run('toy').run, {'pandas', 'numpy', 'harness_plugins'} & set(sys.modules))"
+    heavy = {"pandas", "numpy", "harness_plugins"}
+    code = f"import harness, sys; print(harness.run('toy').run, {heavy} & set(sys.modules))"
     for _ in range(2):  # the first call may see another sys.path than this process does
         shown = subprocess.run(
             [sys.executable, "-c", code], cwd=toy.workspace, capture_output=True, text=True

@@ -47,7 +47,7 @@ def harness_features(competition: Competition) -> list[Feature]:
         GroupStat("TypicalAge", by=["Title", "Pclass"], column="Age", stat="median"),
         Derive("AgeGuess", nw.coalesce("Age", "TypicalAge")),
         Derive("companions", companions),
-        Fitted("survival", TargetMeans(smoothing=1), columns=["Family", "Party"]),
+        Fitted("survival", TargetMeans(smoothing=1), columns=["Family", "Party"], replace=True),
     ]
 
 

@@ -1,5 +1,7 @@
 """The command line: a thin layer over the Python API. Commands import their work when they run."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -20,6 +22,10 @@ for group in (creating, running, history, kaggle_commands, reporting, improving)
 
 
 def main() -> None:
+    # The libraries' imports make a million objects that live to the end; looking for garbage among them,
+    # as they load and again at exit, is a tenth of a small run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="harness")
     except (HarnessError, OSError) as error:

@@ -158,6 +158,7 @@ def single_threaded() -> None:
 
 def _serve(pipe: Connection, bench: Bench, store: Store, scratch: Path, parent: int) -> None:
     gc.freeze()  # a collection would copy every page that is shared with the parent
+    gc.set_threshold(2000)  # a fit's garbage can be large
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     os.dup2(2, 1)  # standard output is for the result

@@ -85,8 +85,7 @@ class Candidate:
     fold_weights: list[np.ndarray]  # for each second-level split, fitted on its training rows
     outputs: np.ndarray  # for the validated rows, each mixed by its split's weights
     score: float
-    losses: np.ndarray  # per split: what candidates are compared on
-    loss: float
+    loss: float  # what candidates are compared on
 
 
 @dataclass(frozen=True)
@@ -98,10 +97,15 @@ class Ensemble:
     outputs: np.ndarray  # for the validated rows
     finished: list[np.ndarray]  # the same, as scored
     scores: dict[str, float]  # of every candidate
+    blend_weights: dict[str, float]  # by trial key, whichever candidate was kept
 
     @property
     def score(self) -> float:
         return self.scores[self.name]
+
+    @property
+    def weights_by_key(self) -> dict[str, float]:
+        return {member.key: float(weight) for member, weight in zip(self.members, self.weights, strict=True)}
 
     @property
     def test(self) -> np.ndarray:
@@ -113,17 +117,14 @@ def candidate(judge: Judge, name: str, members: list[Predictions], rounds: int =
     oofs = [member.mean_oof for member in members]
     objective = Objective(task, judge.labels, oofs)
     outputs = np.empty((len(plan.validated), len(task.outputs)))
-    fold_weights, smooth = [], []
+    fold_weights = []
     for split in plan.second_level:
         fold_weights.append(objective.weights(split.train, rounds))
-        outputs[np.searchsorted(plan.validated, split.valid)] = part = mixed(
-            oofs, fold_weights[-1], split.valid
-        )
-        smooth.append(objective.loss(part, split.valid))
+        outputs[np.searchsorted(plan.validated, split.valid)] = mixed(oofs, fold_weights[-1], split.valid)
     score = judge.score(task.finish_all(outputs))
     loss = judge.loss(outputs, plan.validated) if task.decides else task.loss(score)
     weights = objective.weights(plan.validated, rounds)
-    return Candidate(name, members, weights, fold_weights, outputs, score, np.array(smooth), loss)
+    return Candidate(name, members, weights, fold_weights, outputs, score, loss)
 
 
 def choose(judge: Judge, models: list[Predictions], stackers: list[Predictions], method: str) -> Ensemble:
@@ -135,21 +136,15 @@ def choose(judge: Judge, models: list[Predictions], stackers: list[Predictions],
         candidates.append(candidate(judge, "stack", stackers))
     kept = candidates[0]
     for rival in candidates[1:]:
-        if method == rival.name or (method not in ("best", kept.name) and _beats(rival, kept)):
+        if method == rival.name or (method not in ("best", kept.name) and rival.loss < kept.loss):
             kept = rival
-    return _with_rules(judge, kept, {each.name: each.score for each in candidates})
+    return _with_rules(judge, kept, candidates)
 
 
-def _beats(rival: Candidate, kept: Candidate) -> bool:
-    """A stack's inputs share its folds, which flatters it a little: it must win by a standard error."""
-    gains = kept.losses - rival.losses
-    noise = np.std(gains, ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else 0
-    return rival.loss < kept.loss and (rival.name != "stack" or gains.mean() > noise)
-
-
-def _with_rules(judge: Judge, kept: Candidate, scores: dict[str, float]) -> Ensemble:
+def _with_rules(judge: Judge, kept: Candidate, candidates: list[Candidate]) -> Ensemble:
     """Tuned thresholds or cut points, if they beat the plain ones on rows that did not tune them."""
     task, plan, labels = judge.task, judge.plan, judge.labels
+    scores = {each.name: each.score for each in candidates}
     name, finished = kept.name, task.finish_all(kept.outputs)
     rules: list[Rule] = [None] * len(task.targets)
     if task.metric.needs in ("label", "ordinal"):
@@ -164,4 +159,6 @@ def _with_rules(judge: Judge, kept: Candidate, scores: dict[str, float]) -> Ense
         if task.loss(scores[tuned_name]) < task.loss(kept.score):
             name, finished = tuned_name, tuned
             rules = tune_rules(task, labels.take(plan.validated), mixed(oofs, kept.weights, plan.validated))
-    return Ensemble(name, kept.members, kept.weights, rules, kept.outputs, finished, scores)
+    blends = (zip(each.members, each.weights, strict=True) for each in candidates if each.name == "blend")
+    blend = {member.key: float(weight) for pairs in blends for member, weight in pairs}
+    return Ensemble(name, kept.members, kept.weights, rules, kept.outputs, finished, scores, blend)

@@ -17,6 +17,7 @@ from harness.files import read_json, write_json
 from harness.leaderboard.adapter import Kaggle, slug_of
 from harness.leaderboard.unpacking import move_into, staged
 from harness.reading.locate import locate
+from harness.store import Store
 from harness.workspace import Folder, find_competition
 
 # Hidden names, which a run does not take for data.
@@ -79,7 +80,7 @@ def _is_there(folder: Folder, slug: str) -> bool:
         manifest = read_json(folder.data / MANIFEST)
         return manifest["slug"] == slug and all((folder.data / name).exists() for name in manifest["files"])
     with suppress(InputError):  # the user may have fetched them by hand
-        return locate(folder.data, load_config(folder.config_file)).test is not None
+        return locate(folder.data, load_config(folder.config_file), Store(folder).unpacked).test is not None
     return False
 
 

@@ -4,14 +4,16 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
+from scipy.spatial import distance
 from sklearn.base import BaseEstimator
-from sklearn.linear_model import ElasticNet, LogisticRegression, Ridge, RidgeCV
+from sklearn.linear_model import ElasticNet, LogisticRegression
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.utils.metaestimators import available_if
 
+from harness_plugins.ridge import ridge
+
 Weights = np.ndarray | None
-PENALTIES = np.logspace(-2, 4, 19)
-PENALTY_SAMPLE = 20_000
+NOISE_SAMPLE = 20_000
 
 
 class SmoothModel(BaseEstimator):
@@ -51,7 +53,7 @@ class SmoothModel(BaseEstimator):
 
 
 def _outputs(model: Any, matrix: np.ndarray) -> np.ndarray:
-    return model.predict_proba(matrix) if hasattr(model, "predict_proba") else model.predict(matrix)
+    return model.predict_proba(matrix) if hasattr(model, "predict_proba") else model.predict(matrix).ravel()
 
 
 def _indicators(y: np.ndarray) -> np.ndarray:
@@ -84,24 +86,13 @@ class Linear(_Coefficients):
         self.loss, self.penalty, self.cv = loss, penalty, cv
 
     def _fit(self, matrix: np.ndarray, y: np.ndarray, weights: Weights) -> None:
-        targets = _indicators(y) if self.loss == "classes" else y
-        rows = slice(None, None, 1 if self.cv is not None else -(-len(y) // PENALTY_SAMPLE))
-        penalties = PENALTIES if self.cv is None else PENALTIES[::3]
-        search = RidgeCV(penalties, cv=self.cv, scoring=self.cv and "neg_mean_squared_error")
-        search.fit(matrix[rows].astype(float), targets[rows], None if weights is None else weights[rows])
-        alpha, self.cv = search.alpha_ * self.penalty, None  # the splits are as long as the table
+        targets = _indicators(y) if self.loss == "classes" else y[:, None]
+        self.model_ = fit = ridge(matrix, targets, weights, self.cv, self.penalty)
+        self.cv = None  # the splits are as long as the table
         if self.loss == "classes":
             # A slope on probabilities is the slope on log odds times the labels' variance.
-            variance = np.mean(
-                (search.predict(matrix[rows]).reshape(targets[rows].shape) - targets[rows]) ** 2
-            )
-            self.model_ = LogisticRegression(C=1 / (alpha * max(variance, 1e-3)), max_iter=150)
-        elif rows.step == 1 and self.penalty == 1:
-            self.model_ = search.set_params(cv=None)
-            return
-        else:
-            self.model_ = Ridge(alpha)
-        self.model_.fit(matrix, y, weights)
+            cost = 1 / (fit.penalty * np.clip(fit.noise, 1e-3, 0.25))
+            self.model_ = LogisticRegression(C=cost, max_iter=100, tol=3e-4).fit(matrix, y, weights)
 
 
 class Lasso(_Coefficients):
@@ -166,7 +157,7 @@ class Network(SmoothModel):
             model.set_params(max_iter=epochs, learning_rate_init=self.learning_rate * rate, alpha=alpha)
             model.fit(matrix, y, weights)
             if self.loss != "classes":
-                noise = float(np.mean((model.predict(matrix[:PENALTY_SAMPLE]) - y[:PENALTY_SAMPLE]) ** 2))
+                noise = float(np.mean((model.predict(matrix[:NOISE_SAMPLE]) - y[:NOISE_SAMPLE]) ** 2))
         self.model_._optimizer = None  # twice the weights' size, and of no use to predictions
 
     def _predict(self, matrix: np.ndarray) -> np.ndarray:
@@ -210,12 +201,14 @@ class Kernel(SmoothModel):
         spread = np.sqrt(2 * np.sum((centres * stretch).var(axis=0))) or 1
         self.stretch_ = (stretch / (spread * self.bandwidth)).astype(np.float32)
         self.centres_ = centres * self.stretch_
-        gram = _matern(self._distances(centres)).astype(float) + 1e-4 * np.eye(len(centres))
+        gram = _matern(np.sqrt(3) * distance.cdist(self.centres_, self.centres_)) + 1e-4 * np.eye(
+            len(centres)
+        )
         inverse = linalg.solve_triangular(linalg.cholesky(gram, lower=True), np.eye(len(centres)), lower=True)
         self.whitening_ = (inverse.T * 5).astype(np.float32)
 
     def _distances(self, matrix: np.ndarray) -> np.ndarray:
-        points, centres = (matrix * self.stretch_).astype(float), self.centres_.astype(float)
+        points, centres = matrix * self.stretch_, self.centres_
         squares = (points**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1) - 2 * points @ centres.T
         return np.sqrt(np.maximum(3 * squares, 0), dtype=np.float32)
 
@@ -226,11 +219,9 @@ class Kernel(SmoothModel):
     def _sensitivity(self, matrix: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Per column, the mean squared slope of a kernel ridge fit."""
         distances = self._distances(matrix)
-        fit = RidgeCV(PENALTIES[::2]).fit((_matern(distances) @ self.whitening_).astype(float), targets)
+        fit = ridge(_matern(distances) @ self.whitening_, targets)
         points, decay, total = matrix * self.stretch_, np.exp(-distances), np.zeros(matrix.shape[1])
-        for coefficients in (self.whitening_ @ fit.coef_.reshape(targets.shape[1], -1).T).T.astype(
-            np.float32
-        ):
+        for coefficients in (self.whitening_ @ fit.coef_.T).T.astype(np.float32):
             pull = decay * coefficients
             total += (
                 ((pull @ self.centres_ - points * pull.sum(axis=1)[:, None]) * self.stretch_) ** 2

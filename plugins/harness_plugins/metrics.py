@@ -51,7 +51,9 @@ def quadratic_kappa(truth: np.ndarray, predicted: np.ndarray, sample_weight: Wei
     mean = partial(np.average, weights=sample_weight)
     truth, predicted = truth.astype(float), predicted.astype(float)
     by_chance = mean(truth**2) + mean(predicted**2) - 2 * mean(truth) * mean(predicted)
-    return float(1 - mean((truth - predicted) ** 2) / by_chance) if by_chance > 1e-12 else float("nan")
+    if by_chance <= 1e-12:
+        return float("nan")
+    return round(float(1 - mean((truth - predicted) ** 2) / by_chance), 12)  # a constant scores exactly 0
 
 
 def mean_average_precision(truth: np.ndarray, ranked: np.ndarray, sample_weight: Weights = None) -> float:

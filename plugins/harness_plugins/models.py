@@ -50,7 +50,7 @@ def _models(competition: Competition) -> list[Model]:
 
     if task.classifies:
         machine = CalibratedClassifierCV(svm.SVC(), ensemble=False, cv=3)
-        stacker = linear_model.LogisticRegression(C=0.3, max_iter=300)
+        stacker = linear_model.LogisticRegression(C=0.1, max_iter=300)
     else:
         machine = TransformedTargetRegressor(svm.SVR(), transformer=StandardScaler())
         stacker = linear_model.LinearRegression(positive=True)
@@ -82,5 +82,4 @@ def _models(competition: Competition) -> list[Model]:
             extra=generated,
         ),
         Model("stack_linear", stacker, stacker=True),
-        Model("stack_trees", LightGBM(loss), stacker=True, passthrough=True, extra=generated, **lightgbm),
     ]

@@ -15,14 +15,13 @@ PRESETS: dict[str, list[tuple[str, float, float]]] = {
     "default": [
         ("lightgbm", inf, inf),
         ("catboost", 60_000, 500),
-        ("lightgbm_extra", 150_000, 500),
+        ("lightgbm_extra", 25_000, 500),
         ("kernel", 15_000, 300),
-        ("mlp", 150_000, 500),
-        ("mlp_ramps", 60_000, 150),
-        ("extra_trees", 5_000, inf),
+        ("mlp", 15_000, 500),
+        ("mlp_ramps", 150_000, 150),
+        ("extra_trees", 2_000, inf),
         ("spline", 150_000, 2000),
         ("stack_linear", 150_000, inf),
-        ("stack_trees", 15_000, 150),
     ],
     # With a budget the cheap models go first, so that even a short one ends with a useful submission.
     "extended": [
@@ -39,7 +38,6 @@ PRESETS: dict[str, list[tuple[str, float, float]]] = {
         ("xgboost", 150_000, inf),
         ("forest", 15_000, inf),
         ("stack_linear", 150_000, inf),
-        ("stack_trees", 15_000, 150),
     ],
 }
 
@@ -52,11 +50,11 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "lightgbm": _LIGHTGBM
     | _BAGGED
     | {
-        "learning_rate": (0.05, 0.06, 0.1),
+        "learning_rate": (0.05, 0.06, 0.12),
         "num_leaves": (16, 48, 96),
         "min_data_in_leaf": (10, 20, 50),
         "max_bin": (127, 255, 255),
-        "max_rounds": (1500, 800, 400),
+        "max_rounds": (1200, 700, 240),
     },
     "lightgbm_quick": _LIGHTGBM
     | {
@@ -85,12 +83,11 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "learning_rate": (0.08, 0.12, 0.2),
         "depth": (5, 6, 7),
         "border_count": (64, 128, 128),
-        "max_rounds": (1000, 700, 500),
+        "max_rounds": (800, 600, 500),
     },
     "mlp": {"steps": (800, 2000, 6000), "batch": (128, 256, 512)},
     "mlp_ramps": {"steps": (800, 2000, 6000), "batch": (128, 256, 512), "decay": 10.0},
     "kernel": {"centres": (400, 600, 600)},
-    "stack_trees": _LIGHTGBM | _BAGGED | {"learning_rate": 0.05, "num_leaves": 8, "extra_trees": True},
 }
 
 _LIGHTGBM_SPACE = {
