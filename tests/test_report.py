@@ -48,6 +48,11 @@ def value(text):
     return float(re.sub(r"[,%]| times", "", text))
 
 
+def folds_of(toy):
+    harness.export("toy", toy.workspace / "exported", workspace=toy.workspace)
+    return pd.read_csv(toy.workspace / "exported" / "folds.csv").fold
+
+
 def noisy_table(rows=400):
     table, signal = toy_table(rows)
     return table.assign(noise=np.random.default_rng(1).normal(size=rows)), signal
@@ -154,6 +159,32 @@ def test_what_was_cleaned_is_left_out_and_named(copy, gone, kept, left_out):
     sections = report_of(copy).sections
     assert kept <= {title for section in sections for title in section.blocks}
     assert any(left_out in note for section in sections for note in section.notes)
+
+
+def test_a_blend_is_reported_through_its_runs_own_features(toy):
+    table, _ = noisy_table()
+    toy.create(table.assign(y=abs(table.noise - 1) + table.a * table.b), metric="rmse").plugin(PLUGIN)
+    toy.run()
+    toy.plugin(PLUGIN.replace("(rows.noise - 1).abs()", "rows.a * rows.b"))
+    toy.run()
+    harness.blend("toy", workspace=toy.workspace)
+    rises = texts(report_of(toy).models.blocks["Permutation importance of the ensemble"])
+    assert min(value(rises[name][0]) for name in ("a", "b", "noise")) > 20 > value(rises["colour"][0])
+
+
+def test_imported_predictions_have_no_model_to_open(toy):
+    table, signal = toy_table()
+    toy.create(table.assign(y=signal), metric="rmse").run()
+    mate = pd.DataFrame({"id": table.id, "y": signal + np.random.default_rng(1).normal(0, 0.5, len(table))})
+    files = toy.workspace / "oof.csv", toy.workspace / "test.csv"
+    mate.assign(fold=folds_of(toy))[:-60].to_csv(files[0], index=False)
+    mate[-60:].to_csv(files[1], index=False)
+    harness.import_predictions("toy", "mate", *files, workspace=toy.workspace)
+    harness.blend("toy", workspace=toy.workspace)
+    models = report_of(toy).models
+    assert {"How their errors correlate", "linear: coefficients"} <= set(models.blocks)
+    assert "Left out: permutation importance. 'mate' has predictions but no stored model." in models.notes
+    assert any("what mate learned" in note for note in models.notes)
 
 
 def test_history_sets_each_runs_score_against_the_leaderboard(binary, copy):

@@ -55,7 +55,7 @@ class Insides:
     def _open(self, model: ModelResult) -> tuple[Summary, str]:
         trial, targets = self.stored.trial(model.trial), self.stored.task.targets
         if not trial.test_models:
-            raise HarnessError("Imported predictions come without a model.")
+            raise HarnessError("Only predictions are stored, and no model.")
         key = next(iter(trial.test_models[0]))
         fit = "the first fold's model" if key in trial.fold_models[0] else "the model fitted on all rows"
         which = f"From {fit}" + (f", for {targets[0].name}." if len(targets) > 1 else ".")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from harness.errors import HarnessError
 from harness.features.columns import keyed
+from harness.features.table import replay
 from harness.folds import VALID
 from harness.predicting import Predictor
 from harness.reporting.blocks import Block, Section, Sheet, bar_cells, in_prose
@@ -69,6 +70,8 @@ def _columns(survey: Survey, insides: Insides) -> tuple[list[str], int]:
     """
     stored, shares = survey.stored, insides.shares
     needed = {*survey.visible, *insides.needed}
+    if stored.predictor.parts:  # a hidden column reaches their models through what they derive
+        needed |= set(stored.config.drop)
     names = [name for name in survey.kinds if name in needed and name not in stored.dataset.aside]
 
     def promise(name: str) -> float:
@@ -86,18 +89,32 @@ def _shuffled_losses(survey: Survey, position: int, rows: np.ndarray, names: lis
         order = plain.copy()
         order[copy * count : (copy + 1) * count] = random.permutation(count)
         copies[name] = frame[name].array.take(order)
-    outputs = _fold_predictor(stored, position).outputs(copies, stored.store)
+    outputs = _fold_outputs(stored, position, copies)
     return stored.loss.of(outputs, stored.y[rows][plain]).reshape(-1, count)
 
 
-def _fold_predictor(stored: StoredRun, position: int) -> Predictor:
-    """The run's predictor, with only the models of one fold."""
-    predictor = stored.predictor
+def _fold_outputs(stored: StoredRun, position: int, frame: pd.DataFrame) -> np.ndarray:
+    """In a blend of runs `frame` has the files' columns, and each run derives its own from them."""
+    if not stored.predictor.parts:
+        return _on_fold(stored, stored.predictor, position).outputs(frame, stored.store)
+    shares = []
+    for part in stored.predictor.parts:
+        if part.dataset.kinds != stored.dataset.kinds:
+            raise HarnessError("The blended runs read the files' columns as different types.")
+        rows = replay(part.steps, frame[list(part.dataset.kinds)])
+        shares.append(_on_fold(stored, part, position).outputs(rows, stored.store))
+    return np.sum(shares, axis=0)
+
+
+def _on_fold(stored: StoredRun, predictor: Predictor, position: int) -> Predictor:
+    """`predictor` with only the models of one fold."""
     weighted = [key for key, weight in predictor.weights.items() if weight]
-    members = {}
     stacked = [each for key in weighted for each in predictor.members[key].members]
-    for key in {*weighted, *stacked}:
+    members = {}
+    for key in [*weighted, *stacked]:
         member, models = predictor.members[key], stored.trial(key).fold_models
+        if not member.models:
+            raise HarnessError(f"{member.name!r} has predictions but no stored model.")
         # A stacker has no fit for the earliest block in time, so its folds are counted from the end.
         at = position - len(stored.splits) if member.members else position
         members[key] = replace(member, models=[{keys[max(at, -len(keys))]: 1.0} for keys in models])
