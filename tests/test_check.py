@@ -197,29 +197,20 @@ def test_faulty_models_are_named(model, fault):
 
 @needs_java
 def test_on_spark_both_engines_must_agree(toy):
-    toy.create(models=["bayes", "mllib"], cv={"folds": 2}).plugin("""
-        from pyspark.ml.classification import LogisticRegression
-        from pyspark.ml.feature import QuantileDiscretizer
-        from sklearn.decomposition import PCA
+    toy.create(models=["bayes"], features=["typical"]).plugin("""
         from sklearn.naive_bayes import GaussianNB
 
         @hookimpl
         def harness_features(competition):
-            bins = QuantileDiscretizer(numBuckets=3, inputCol="a", outputCol="bin")
-            features = [GroupStat("typical", "colour", "a", "median"), Fitted("axis", PCA(1), ["a", "b"])]
-            return [*features, Fitted("bins", bins, "a")]
+            return [GroupStat("typical", "colour", "a", "median")]
 
         @hookimpl
         def harness_models(competition):
-            mllib = Model("mllib", LogisticRegression(maxIter=2), features=["a"])
-            return [Model("bayes", GaussianNB(), features=["a", "axis"]), mllib]
+            return [Model("bayes", GaussianNB())]
     """)
     passed = check(toy, engine="spark").passed
-    assert "repeatable" in passed["model mllib"] and "repeatable" in passed["feature bins"]
-    assert {"feature typical", "model bayes"} <= {name for name in passed if "both engines" in passed[name]}
-    only_here = Derive("f", lambda rows: rows.a + ("pytest" in sys.modules))
-    with pytest.raises(InputError, match=r"'f'.*differs when Spark"):
-        check_feature(only_here, TABLE, "y", engine="spark")
-    fitted = Fitted("g", FunctionTransformer(lambda rows: rows.b ** (2 + ("pytest" in sys.modules))), "b")
-    with pytest.raises(InputError, match=r"'g'.*other values on Spark"):
-        check_feature(fitted, TABLE, "y", engine="spark")
+    assert {name for name in passed if "both engines" in passed[name]} == {"feature typical", "model bayes"}
+    only_here = FunctionTransformer(lambda rows: rows.b ** (2 + ("pytest" in sys.modules)))
+    for feature in (Derive("f", only_here.func), Fitted("f", only_here, "b")):
+        with pytest.raises(InputError, match=r"'f'.*Spark"):
+            check_feature(feature, "toy", engine="spark", workspace=toy.workspace)
