@@ -11,12 +11,13 @@ import pyarrow.compute as pc
 
 from harness.dataset import DataFiles
 from harness.errors import InputError, listing, suggest
-from harness.labels import MAX_CLASSES, MISSING_NUMBERS, canonical
+from harness.labels import MAX_CLASSES, canonical
 from harness.layout import class_columns
 from harness.reading.cells import Cells
 from harness.reading.header import Expected, fold, match_names
 from harness.reading.settings import ReadSettings
 from harness.reading.sources import Source, open_source
+from harness.reading.spellings import MARKERS
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])id$)|[a-z]I[dD]$")
 TARGET_NAMES = ("target", "label")
@@ -141,9 +142,7 @@ def guess_metric(headers: Headers, id_name: str | None, targets: Sequence[str]) 
 
 def metric_advice(headers: Headers, target: str) -> str:
     values = headers.values(target)[:MAX_CLASSES].to_pylist()
-    numbers = all(
-        not isinstance(canonical(cell), str) or cell.casefold() in MISSING_NUMBERS for cell in values
-    )
+    numbers = all(not isinstance(canonical(cell), str) or cell.casefold() in MARKERS for cell in values)
     if len(values) == 2:
         fitting = "accuracy or f1 (to submit labels), auc or log_loss (probabilities)"
     elif not numbers:
