@@ -230,7 +230,7 @@ def variant(model: Model, number: int, seed: int) -> Model:
             value = float(np.exp(random.uniform(low, high)) if span.log else random.uniform(low, high))
             settings[name] = round(value) if span.whole else value
         else:
-            settings[name] = span[random.integers(len(span))]
+            settings[name] = span[int(random.integers(len(span)))]
     estimator = clone(model.estimator).set_params(**settings)
     return replace(
         model, name=f"{model.name}#{number}", estimator=estimator, space={}, seed=model.seed + 100 * number

@@ -117,6 +117,7 @@ class Network(SmoothModel):
     Its weight decay is `decay` times the noise that remains in the target, as for a Gaussian prior.
     """
 
+    MAX_EPOCHS = 50
     STAGES = ((0.2, 1.0), (0.4, 1.0), (0.25, 0.3), (0.15, 0.06))  # share of the steps, share of the rate
 
     def __init__(
@@ -140,7 +141,8 @@ class Network(SmoothModel):
         )
 
     def _fit(self, matrix: np.ndarray, y: np.ndarray, weights: Weights) -> None:
-        batch = min(self.batch, len(y))
+        batch = min(self.batch, -(-len(y) // 8))
+        all_epochs = min(self.steps * batch / len(y), self.MAX_EPOCHS)
         kind = MLPClassifier if self.loss == "classes" else MLPRegressor
         self.model_ = model = kind(
             hidden_layer_sizes=(self.width,) * self.depth,
@@ -152,7 +154,7 @@ class Network(SmoothModel):
         )
         noise = 1.0 if self.loss == "classes" else 0.2
         for share, rate in self.STAGES:
-            epochs = max(1, round(self.steps * share * batch / len(y)))
+            epochs = max(1, round(all_epochs * share))
             alpha = self.decay * noise * batch / len(y)  # scikit-learn applies it per batch
             model.set_params(max_iter=epochs, learning_rate_init=self.learning_rate * rate, alpha=alpha)
             model.fit(matrix, y, weights)
