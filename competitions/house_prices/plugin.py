@@ -1,9 +1,9 @@
-"""House Prices: totals, ordered grades, logarithms of skewed areas, and two known outliers."""
+"""House Prices: totals, ordered grades, logarithms of skewed areas, and a flag for the outliers."""
 
 import narwhals as nw
 from sklearn.linear_model import Lasso
 
-from harness import Competition, Derive, DropRows, Model, hookimpl
+from harness import Competition, Derive, Model, hookimpl
 from harness.specs import Feature
 
 # Worst first. "NA", for a house without the thing graded, counts as 0.
@@ -43,8 +43,9 @@ def harness_features(competition: Competition) -> list[Feature]:
         Derive("QualityArea", nw.col("OverallQual") * nw.col("TotalSF").sqrt()),
         Derive("grades", {f"{column}Grade": grade(column, order) for column, order in GRADES.items()}),
         Derive("logs", {f"Log{column}": (nw.col(column) + 1).log() for column in SKEWED}),
-        # Very large houses sold unfinished, at prices that say nothing about the others.
-        DropRows("outliers", (nw.col("GrLivArea") >= 4000) & (nw.col("SalePrice") <= 300_000)),
+        # The outliers: very large houses sold unfinished. A flag cross-validates better than dropping them,
+        # because rows like them must still be predicted.
+        Derive("Unfinished", (nw.col("GrLivArea") >= 4000) & (nw.col("SaleCondition") == "Partial")),
     ]
 
 
@@ -54,4 +55,4 @@ def harness_models(competition: Competition) -> list[Model]:
         import mllib_recipe
 
         return mllib_recipe.models()
-    return [Model("lasso", Lasso(alpha=5e-4, precompute=False, tol=1e-3), view="dense")]
+    return [Model("lasso", Lasso(alpha=5e-4, tol=1e-3), view="dense")]
