@@ -252,6 +252,13 @@ def test_a_pipelines_coefficients_and_a_trees_levels_are_named(toy):
     )
 
 
+def test_failed_models_are_named_once_with_their_cause(toy):
+    failing = [Model(name, LinearRegression(fit_intercept="no")) for name in ("first", "second")]
+    toy.create(models=["linear", "first", "second"]).run(add=failing)
+    (note,) = report_of(toy).models.notes
+    assert note.startswith("first and second failed: ") and "fit_intercept" in note
+
+
 def test_permutation_importance_credits_nothing_to_memorising(toy):
     table, _ = noisy_table(600)
     toy.create(table.assign(y=table.pop("noise")), metric="rmse")

@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.display import number
 from harness.records import ModelResult
-from harness.reporting.blocks import Bar, Block, Cell, Rows, Section, Sheet, percent
+from harness.reporting.blocks import Bar, Block, Cell, Rows, Section, Sheet, in_prose, percent
 from harness.reporting.insides import Insides
 from harness.reporting.permutation import permutation_importance
 from harness.reporting.stored import StoredRun, rows_in_words
@@ -19,7 +19,9 @@ ALIKE = 0.98
 def models_section(survey: Survey) -> Section:
     stored, section = survey.stored, Section("Models")
     section.add("the scores", lambda: [_scores(stored)])
-    section.remarks.extend(f"{m.name} {m.status}: {m.error}" for m in stored.run.models if m.error)
+    for status, error in dict.fromkeys((m.status, m.error) for m in stored.run.models if m.error):
+        names = [model.name for model in stored.run.models if model.error == error]
+        section.remarks.append(f"{in_prose(names, MAX_MODELS)} {status}: {error}")
     if len(stored.ranked_models) > MAX_MODELS:
         section.remarks.append(f"Only the {MAX_MODELS} models with the most weight are compared and opened.")
     if len(stored.ranked_models) == 1:
