@@ -13,6 +13,7 @@ from harness.ensemble.stack import stack_trials
 from harness.experiment import Experiment
 from harness.files import digest
 from harness.folds import Split
+from harness.importing import blamed_on
 from harness.publishing import publish, trained, withdraw
 from harness.records import Run
 from harness.specs import Model, Range
@@ -65,6 +66,8 @@ class _Spender:
 
     def spend(self, trials: list[Trial]) -> Run:
         for trial in trials:
+            if trial.model.space:
+                variant(trial.model, 1, 0)  # a faulty space is refused before the long work
             self.members[trial.model.name] = Member(trial.model)
             self.trainer.add(trial)
         self._take(self.trainer.step(time.monotonic()))
@@ -231,7 +234,8 @@ def variant(model: Model, number: int, seed: int) -> Model:
             settings[name] = round(value) if span.whole else value
         else:
             settings[name] = span[int(random.integers(len(span)))]
-    estimator = clone(model.estimator).set_params(**settings)
+    with blamed_on(f"The space of {model.name!r}"):
+        estimator = clone(model.estimator).set_params(**settings)
     return replace(
         model, name=f"{model.name}#{number}", estimator=estimator, space={}, seed=model.seed + 100 * number
     )

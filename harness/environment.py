@@ -37,6 +37,15 @@ def is_library(file: str) -> bool:
     return any(path.is_relative_to(root) for root in installed)
 
 
+def places(module: object) -> list[str]:
+    """A module's file, or the folders of a package without `__init__.py`, that are the user's."""
+    attributes = getattr(module, "__dict__", {})
+    file = attributes.get("__file__")
+    # Iterating a folder's `__path__` would look up its parent, which may be forgotten already.
+    found = [file] if isinstance(file, str) else getattr(attributes.get("__path__"), "_path", [])
+    return [place for place in found if not is_library(place)]
+
+
 def distributions() -> list[str]:
     """Each installed distribution as `name-version`, without importing any."""
     found = (entry for directory in sys.path for entry in Path(directory).glob("*.dist-info"))

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.environment import is_library, versions
+from harness.environment import is_library, places, versions
 from harness.files import file_digest
 
 ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes)
@@ -79,6 +79,8 @@ def _sequence(item: list[Any] | tuple[Any, ...]) -> Iterator[Any]:
 @parts.register(MappingProxyType)
 def _mapping(item: dict[Any, Any]) -> Iterator[Any]:
     yield from item.items()
+    if type(item) not in (dict, MappingProxyType):
+        yield type(item), getattr(item, "default_factory", None), getattr(item, "__dict__", None)
 
 
 @parts.register(set)
@@ -95,7 +97,8 @@ def _array(item: np.ndarray) -> Iterator[Any]:
 
 @parts.register
 def _series(item: pd.Series) -> Iterator[Any]:
-    yield item.name, str(item.dtype), pd.util.hash_pandas_object(item).to_numpy()
+    yield item.name, str(item.dtype), pd.util.hash_pandas_object(item.index).to_numpy()
+    yield item.tolist() if item.dtype == object else pd.util.hash_pandas_object(item).to_numpy()
 
 
 @parts.register
@@ -182,13 +185,13 @@ def _referenced(code: CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
         elif instruction.opname == "IMPORT_NAME" and name:
             package = name.partition(".")[0]
             spec = importlib.util.find_spec(package)
-            editable = spec and spec.has_location and not is_library(str(spec.origin))
+            found = spec and ([spec.origin] if spec.has_location else spec.submodule_search_locations)
+            editable = any(not is_library(str(place)) for place in found or ())
             yield importlib.import_module(name) if editable else versions(package)
 
 
 def _is_editable(module: ModuleType) -> bool:
-    file = getattr(module, "__file__", None)
-    return module.__name__ == "__main__" or (file is not None and not is_library(file))
+    return module.__name__ == "__main__" or bool(places(module))
 
 
 @cache

@@ -4,15 +4,18 @@ They never stay in `sys.modules`. So each run sees them as they are on disk, two
 have a `helpers.py`, and cloudpickle stores their code with a model instead of a reference to it.
 """
 
+import copyreg
 import importlib.util
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from harness.environment import is_library
+from harness.environment import is_library, places
 from harness.errors import HarnessError, InputError, describe
 from harness.workspace import Folder
 
@@ -48,11 +51,24 @@ class Importer:
 
     def forget(self) -> None:
         for name, module in list(sys.modules.items()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and name != "__main__" and not is_library(file):
-                self.files.add(Path(file))
-                if any(Path(file).is_relative_to(directory) for directory in self.directories):
-                    del sys.modules[name]
+            found = [] if name == "__main__" else list(map(Path, places(module)))
+            self.files.update(found)
+            if any(place.is_relative_to(directory) for place in found for directory in self.directories):
+                del sys.modules[name]
+
+
+def _reduce_cached(function: Any) -> Any:
+    """A function under `functools.cache` pickles by name, and a plugin's module has none to go by."""
+    if function.__module__ in sys.modules:
+        return function.__qualname__
+    return _cached, (function.__wrapped__, function.cache_parameters())
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
+
+
+copyreg.pickle(type(lru_cache(print)), _reduce_cached)
 
 
 def located(error: BaseException) -> str:

@@ -1,5 +1,6 @@
 """From the target columns' text to a task and its labels. The metric decides which task."""
 
+import re
 from decimal import Decimal, InvalidOperation
 
 import numpy as np
@@ -24,8 +25,8 @@ def canonical(label: object) -> Decimal | str:
         value = Decimal(TRUTH_VALUES.get(text.casefold(), text))
     except InvalidOperation:
         return text
-    zero_padded = text[:1] == "0" and text[1:2].isdigit()
-    return value if value.is_finite() and not zero_padded and "_" not in text else text
+    is_code = re.search(r"^0\d|\.\d*[1-9]0+$|_", text)  # 007 is not 7, nor 1.10 the same class as 1.1
+    return value if value.is_finite() and not is_code else text
 
 
 def define_target(name: str, text: pa.ChunkedArray, metric: Metric, config: Config) -> TargetColumn:
@@ -62,14 +63,17 @@ def _ordered_classes(name: str, spellings: list[str], metric: Metric, config: Co
         if unlisted := [label for value, label in by_value.items() if value not in listed]:
             raise InputError(f"`classes` lacks {unlisted[0]!r}. {suggest(unlisted[0], listed.values())}")
         return [by_value.get(value, label) for value, label in listed.items()]
-    if metric.needs == "ordinal":
-        by_value = {value: label for value, label in by_value.items() if label.casefold() not in MARKERS}
-        if not by_value or any(isinstance(value, str) for value in by_value):
-            raise InputError(
-                f"{metric.name} needs the order of the classes of {name!r} ({listing(spellings)}). "
-                "List them, lowest first, as `classes` in competition.toml."
-            )
-    return [by_value[value] for value in sorted(by_value, key=lambda value: (isinstance(value, str), value))]
+    unmarked = {value: label for value, label in by_value.items() if label.casefold() not in MARKERS}
+    numeric = bool(unmarked) and not any(isinstance(value, str) for value in unmarked)
+    if metric.needs == "ordinal" and not numeric:
+        raise InputError(
+            f"{metric.name} needs the order of the classes of {name!r} ({listing(spellings)}). "
+            "List them, lowest first, as `classes` in competition.toml."
+        )
+    # NA is a blank among numbers, and a class among words.
+    if numeric and not {"yes", "no"} & {label.casefold() for label in unmarked.values()}:
+        return [unmarked[value] for value in sorted(unmarked)]
+    return sorted(by_value.values(), key=lambda label: (label.casefold(), label))
 
 
 def encode(task: Task, texts: dict[str, pa.ChunkedArray], ids: pa.ChunkedArray) -> np.ndarray:

@@ -100,14 +100,17 @@ class Request:
     @cached_property
     def side_files(self) -> str:
         """Covers the files beside the plugins that are neither code nor settings: a plugin may read them."""
-        files = set(self.folder.data.glob("*")) - set(self.files.by_role.values())
+        data = {file for file in self.folder.data.rglob("[!.]*") if file.is_file()}
+        data -= set(self.files.by_role.values())  # what is left may be many images: they are not read
+        others = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in data)
+        files: set[Path] = set()
         for root in {self.folder.definition, self.folder.home}:
             for directory, children, names in os.walk(root):
                 children[:] = [c for c in children if c[0] not in "._" and c not in ("data", "practice")]
                 files.update(Path(directory, name) for name in names if name[0] != ".")
         files = {file for file in files if file.is_file() and file.suffix not in (".py", ".ipynb", ".md")}
         files.discard(self.folder.config_file)
-        return digest(sorted((file.name, file_digest(file, self.store.digests)) for file in files))
+        return digest(sorted((file.name, file_digest(file, self.store.digests)) for file in files), others)
 
 
 def _location(folder: Folder, options: Options) -> Path:

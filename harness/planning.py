@@ -91,8 +91,10 @@ def plan_folds(
         times = np.nan_to_num(numbers(values), nan=np.finfo(float).min)  # an undated extra row is old
     if cv.column:
         values = column("column", complete=True)
-        groups = _group_codes(values)
-        given = np.where(values == -1, -1, groups) if values.dtype.kind == "f" else groups
+        codes = _group_codes(values)
+        given = np.where(values == -1, -1, codes) if values.dtype.kind == "f" else codes
+        # Inner splits keep the folds whole, if a fit has several to divide.
+        groups = codes if len(set(np.unique(given[: dataset.train_rows])) - {-1}) > 2 else None
     if cv.group:
         groups = _group_codes(column("group", complete=False))
     y = np.nan_to_num(labels.y[:, 0]).astype(np.int16 if task.targets[0].classes else float)

@@ -122,6 +122,8 @@ class Task:
         return float(np.mean(defined)) if defined else float("nan")
 
     def score_target(self, target: int, labels: Labels, finished: np.ndarray) -> float:
+        if labels.weights is not None and not labels.weights.any():
+            return float("nan")
         truth = labels.y[:, target]
         if self.targets[target].classes:
             truth = truth.astype(np.int32)

@@ -55,6 +55,7 @@ def test_label_free_features_cover_train_and_test(toy):
         (Derive("f", lambda t: t.sort_values("a").reset_index(drop=True)["a"]), "other rows"),
         (Derive("f", lambda t: t.sort_values("a")["a"].to_numpy()), "other rows"),
         (Derive("f", lambda t: t["a"].rank()), "whole_table=True"),
+        (Derive("f", lambda t: t["colour"].astype("category").cat.codes), "other rows"),
         (Derive("f", nw.col("a") - nw.col("a").mean()), "other rows"),
         (Derive("f", lambda t: t["a"][t["a"] > 0]), "Every row must be kept"),
         (Derive("f", lambda t: t.sort_values("a").reset_index()["a"], whole_table=True), "index"),

@@ -159,3 +159,19 @@ def test_fold_plans(toy, cv, repeats, scored):
     oof = Predictions.load(Store(find_competition("toy", toy.workspace)).trials, run.models[0].trial).oof
     assert np.isfinite(oof).sum(axis=(1, 2)).tolist() == [scored] * repeats
     assert min(run.candidates.values()) > 0.9
+
+
+def test_a_fixed_holdout_from_a_column_scores_what_is_submitted(toy):
+    table, signal = toy_table(600)
+    table = table.assign(y=signal, fold=np.where(table.id % 4, -1, 0))
+    run = toy.create(table, metric="rmse", models=["linear", "tree"], cv={"column": "fold"}).run()
+    assert run.candidates["best"] == pytest.approx(run.models[0].cv_score)
+
+
+def test_the_best_model_is_the_best_by_the_metric(toy):
+    from sklearn.linear_model import LogisticRegression
+
+    skewed = Model("skewed", LogisticRegression(class_weight={0: 1, 1: 200}))
+    partial = Model("partial", LogisticRegression(), features=["a"])
+    run = toy.create(models=["partial", "skewed"], ensemble={"method": "best"}).run(add=[skewed, partial])
+    assert [model.weight for model in run.models] == [0, 1]

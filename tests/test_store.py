@@ -172,3 +172,33 @@ def test_fingerprints_tell_values_apart_and_ignore_identity():
     values = [1, 1.0, "1", b"1", [1], (1,), {1}, {1: 1}, [[1], 2], [1, [2]], scaled(1), scaled(2), cyclic]
     assert len(set(map(fingerprint, values))) == len(values)
     assert fingerprint(scaled(2), {"b", "a"}) == fingerprint(scaled(2), {"a", "b"})
+
+
+def test_edits_in_less_usual_places_are_noticed(toy):
+    source = """
+        from collections import defaultdict
+        from functools import cache
+        import tools.scale
+
+        WORTH = defaultdict(lambda: {default}, red=1)
+
+        @cache
+        def cut():
+            return float(open(__file__[:-9] + "data/more/cut.txt").read())
+
+        @hookimpl
+        def harness_features():
+            return [Derive("f", lambda t: tools.scale.bend(t["colour"].map(WORTH) * (t["a"] > cut())))]
+    """
+    toy.create()
+    (toy.folder / "tools").mkdir()
+    (toy.data / "more").mkdir()
+    state, seen = {"default": 0, "cut": 0, "power": 1}, set()
+    for edit in [{}, {"default": 3}, {"cut": 1}, {"power": 2}]:
+        state |= edit
+        toy.plugin(source.format(**state))
+        toy.plugin(f"def bend(x): return x ** {state['power']}", "tools/scale.py")
+        if not seen or "cut" in edit:
+            (toy.data / "more" / "cut.txt").write_text(str(state["cut"]))
+        seen.add(toy.run().submission_sha256)
+    assert len(seen) == 4

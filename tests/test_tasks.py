@@ -217,3 +217,44 @@ def test_a_target_can_be_derived_from_a_column(toy):
     run = toy.run()
     assert list(submitted(run)) == ["id", "is_red"]
     assert run.cv_score < 0.62  # neither `colour` nor `y` is there to give it away
+
+
+@pytest.mark.parametrize(
+    ("spellings", "columns", "positive"),
+    [
+        (["0", "1", "NA"], ["y"], "1"),
+        (["1.1", "1.10", "2"], ["y_1.1", "y_1.10", "y_2"], None),
+        (["1", "1.0", "0"], ["y"], "1"),
+        (["Not sure", "Yes"], ["y"], "Yes"),
+    ],
+)
+def test_which_spellings_are_classes(toy, spellings, columns, positive):
+    table, _ = toy_table()
+    run = toy.create(table.assign(y=np.resize(spellings, len(table))), metric="log_loss").run()
+    assert list(submitted(run))[1:] == columns
+    assert (f"Positive class: y = {positive}." in run.notes) == bool(positive)
+
+
+def test_wrapped_estimators_train_with_weights_and_forward_folds(toy):
+    from catboost import CatBoostClassifier
+    from lightgbm import LGBMClassifier
+    from sklearn.ensemble import StackingClassifier, VotingClassifier
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.pipeline import make_pipeline
+
+    pipeline = make_pipeline(LogisticRegression())
+    cats = CatBoostClassifier(20, cat_features=["colour"], verbose=0, allow_writing_files=False)
+    added = [
+        Model("search", GridSearchCV(pipeline, {"logisticregression__C": [1, 2]})),
+        Model("vote", VotingClassifier([("p", pipeline)], voting="soft")),
+        Model("stacking", StackingClassifier([("l", LogisticRegression())])),
+        Model("threads", LGBMClassifier(n_estimators=20, n_jobs=2, verbose=-1)),
+        Model("cats", cats, "raw"),
+    ]
+    table = with_target("binary")
+    table = table.assign(day=table.id, w=(table.id < 200).astype(int))  # the last fold has no weight
+    toy.create(table, weight="w", cv={"time": "day"}, models=["svm", *(model.name for model in added)])
+    run = toy.run(add=added)
+    assert not {model.name: model.error for model in run.models if model.error}
+    assert run.cv_score > 0.9

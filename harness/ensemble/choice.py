@@ -19,7 +19,7 @@ class Judge:
     task: Task
     labels: Labels
     plan: Plan
-    _summaries: dict[str, tuple[float, float | None]] = field(default_factory=dict)
+    _scores: dict[str, tuple[float, np.ndarray]] = field(default_factory=dict)
 
     def score(self, finished: Sequence[np.ndarray]) -> float:
         """`finished` holds each target's predictions for the validated rows."""
@@ -35,18 +35,33 @@ class Judge:
         return np.array(scores)
 
     def spread(self, finished: Sequence[np.ndarray]) -> float | None:
-        scores = self.fold_scores(finished)
-        return float(np.std(defined, ddof=1)) if len(defined := scores[np.isfinite(scores)]) > 1 else None
+        return _spread(self.fold_scores(finished))
 
     def finished(self, predictions: Predictions) -> list[np.ndarray]:
         return self.task.finish_all(predictions.mean_oof[self.plan.validated])
 
+    def _scored(self, predictions: Predictions) -> tuple[float, np.ndarray]:
+        if predictions.key not in self._scores:
+            finished = self.finished(predictions)
+            self._scores[predictions.key] = self.score(finished), self.fold_scores(finished)
+        return self._scores[predictions.key]
+
     def summary(self, predictions: Predictions) -> tuple[float, float | None]:
         """A model's score and its spread over the folds, with plain thresholds."""
-        if predictions.key not in self._summaries:
-            finished = self.finished(predictions)
-            self._summaries[predictions.key] = self.score(finished), self.spread(finished)
-        return self._summaries[predictions.key]
+        score, by_fold = self._scored(predictions)
+        return score, _spread(by_fold)
+
+    def best(self, members: list[Predictions], rows: np.ndarray) -> np.ndarray | None:
+        """All weight on the member that scores best on the folds within `rows`, if the metric can tell."""
+        if self.task.decides:
+            return None
+        scores = np.array([self._scored(member)[1] for member in members])
+        within = np.isin([split.valid[0] for split in self.plan.second_level], rows)
+        if not (within := within & np.isfinite(scores).all(axis=0)).any():
+            return None
+        return np.eye(len(members))[
+            np.argmin([self.task.loss(mean) for mean in scores[:, within].mean(axis=1)])
+        ]
 
     def loss(self, outputs: np.ndarray, rows: np.ndarray) -> float:
         """What to choose by: the metric or, if that moves in noisy steps, the loss that models minimise."""
@@ -75,6 +90,10 @@ class Judge:
         if self.task.metric.needs == "label" and self.task.kind == "binary":  # F1 prefers always saying yes
             options.append([np.ones(rows, int)] * len(self.task.targets))
         return min(map(self.score, options), key=self.task.loss)
+
+
+def _spread(scores: np.ndarray) -> float | None:
+    return float(np.std(defined, ddof=1)) if len(defined := scores[np.isfinite(scores)]) > 1 else None
 
 
 @dataclass(frozen=True)
@@ -116,14 +135,20 @@ def candidate(judge: Judge, name: str, members: list[Predictions], rounds: int =
     task, plan = judge.task, judge.plan
     oofs = [member.mean_oof for member in members]
     objective = Objective(task, judge.labels, oofs)
+
+    def weigh(rows: np.ndarray) -> np.ndarray:
+        best = judge.best(members, rows) if rounds == 1 and len(rows) else None
+        return objective.weights(rows, rounds) if best is None else best
+
     outputs = np.empty((len(plan.validated), len(task.outputs)))
     fold_weights = []
     for split in plan.second_level:
-        fold_weights.append(objective.weights(split.train, rounds))
+        fold_weights.append(weigh(split.train))
         outputs[np.searchsorted(plan.validated, split.valid)] = mixed(oofs, fold_weights[-1], split.valid)
     score = judge.score(task.finish_all(outputs))
     loss = judge.loss(outputs, plan.validated) if task.decides else task.loss(score)
-    weights = objective.weights(plan.validated, rounds)
+    # Where no split had rows to fit weights on, what was scored is the plain mean, and so that is submitted.
+    weights = weigh(plan.validated) if any(len(s.train) for s in plan.second_level) else fold_weights[0]
     return Candidate(name, members, weights, fold_weights, outputs, score, loss)
 
 

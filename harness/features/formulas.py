@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import narwhals as nw
@@ -81,6 +82,18 @@ def row_wise(
     rows = random.permutation(np.unique(picked))
     again, expected = compute(frame.iloc[rows]), whole.iloc[rows]
     return list(again) == list(expected) and all(same(again[name], expected[name]) for name in expected)
+
+
+def alone_alike(
+    compute: Callable[[pd.DataFrame], pd.DataFrame], frame: pd.DataFrame, whole: pd.DataFrame
+) -> bool:
+    """Whether single rows get their values too, which codes numbered within the batch do not."""
+    for row in np.flatnonzero(~whole.iloc[:PROBE_ROWS].duplicated())[:3]:
+        with suppress(Exception):  # `predict` would fail on such a row, which misleads nobody
+            alone = compute(frame.iloc[[row]])
+            if not all(same(alone[name], whole[name].iloc[[row]]) for name in alone):
+                return False
+    return True
 
 
 def same(first: pd.Series, second: pd.Series) -> bool:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +14,7 @@ import pyarrow.parquet as pq
 from harness.dataset import Dataset, Kind
 from harness.errors import InputError, listing
 from harness.features.columns import Column, content_digest, keyed, profile, tidy, tidy_column
-from harness.features.formulas import evaluate, expressions, missing_column, row_wise
+from harness.features.formulas import alone_alike, evaluate, expressions, missing_column, row_wise
 from harness.files import atomic, digest
 from harness.fingerprint import fingerprint
 from harness.importing import blamed_on
@@ -78,6 +80,7 @@ def build_table(job: FeatureJob) -> Table:
         with blamed_on(job.culprit(feature.name)):
             step = as_lookup(feature, frame) if isinstance(feature, GroupStat) else feature
             made = _computed(step, frame, digests, job)
+            cloudpickle.dumps(step)  # it is stored with the run, so it must not fail then
         frame = with_columns(frame, made)
         digests |= {name: content_digest(made[name]) for name in made}
         outputs[feature.name] = list(made)
@@ -100,13 +103,13 @@ def _computed(step: Step, frame: pd.DataFrame, digests: dict[str, str], job: Fea
 def derived(feature: Derive, frame: pd.DataFrame) -> pd.DataFrame:
     """The feature's columns, after checking that a row's values depend on that row alone."""
     made = evaluate(feature.name, feature.formula, frame, positional=not feature.whole_table)
-    if feature.whole_table or row_wise(
-        lambda rows: evaluate(feature.name, feature.formula, rows), frame, made
-    ):
+    compute = partial(evaluate, feature.name, feature.formula)
+    probes = [row_wise, alone_alike] if callable(feature.formula) else [row_wise]
+    if feature.whole_table or all(probe(compute, frame, made) for probe in probes):
         return made
     raise InputError(
         "a row's value depends on other rows, on their order or on chance. Keep the frame's index if it "
-        "sorts; use GroupStat or Fitted for a statistic; set whole_table=True for a lag or a rank."
+        "sorts; use GroupStat or Fitted for a statistic or codes; set whole_table=True for a lag or a rank."
     )
 
 

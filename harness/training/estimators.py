@@ -1,5 +1,6 @@
 """Using any scikit-learn-style estimator without a wrapper."""
 
+import copy
 import inspect
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,8 @@ from sklearn.pipeline import Pipeline
 from harness.errors import InputError
 from harness.folds import Pairs, Scheme
 from harness.task import TargetColumn
+
+THREAD_PARAMETERS = ("n_jobs", "nthread", "num_threads", "thread_count")
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,10 @@ def parameters(estimator: Any) -> dict[str, Any]:
 
 def configured(estimator: Any, fold: Fold) -> Any:
     """A fresh copy that is seeded, uses one thread, and whose inner splits obey the plan."""
-    estimator = clone(estimator, safe=False)
+    try:
+        estimator = clone(estimator, safe=False)
+    except RuntimeError:  # its constructor copies an argument, as CatBoost's does
+        estimator = copy.deepcopy(estimator)
     current = parameters(estimator)
     changes: dict[str, Any] = {}
     for path, value in current.items():
@@ -56,7 +62,7 @@ def configured(estimator: Any, fold: Fold) -> Any:
         scikit_learn = type(owner).__module__.startswith("sklearn.")
         if name == "random_state" and value is None:
             changes[path] = fold.seed
-        elif name == "n_jobs" and (value == -1 or (value is None and not scikit_learn)):
+        elif name in THREAD_PARAMETERS and not (value is None and scikit_learn):
             changes[path] = 1
         elif name == "target_type" and value == "auto" and not fold.target.classifies:
             changes[path] = "continuous"  # whole numbers would be taken for classes
@@ -82,7 +88,8 @@ def _takes_our_splits(value: Any, owner: Any, fold: Fold) -> bool:
     constrained = fold.scheme.groups is not None or fold.scheme.times is not None or fold.scheme.splitter
     if value is None and not constrained:  # for RidgeCV this is the quick leave-one-out
         return False
-    if hasattr(owner, "target_type") and not fold.inner_is_partition:
+    cross_predicts = any(hasattr(owner, name) for name in ("target_type", "final_estimator"))
+    if (cross_predicts or getattr(owner, "ensemble", None) is False) and not fold.inner_is_partition:
         return False
     return (value is None or isinstance(value, int)) and bool(fold.inner)
 
@@ -92,8 +99,14 @@ def weight_argument(estimator: Any) -> str | None:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return (inner := weight_argument(last)) and f"{name}__{inner}"
-    accepted = inspect.signature(estimator.fit).parameters.values()
-    takes = any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in accepted)
+    accepted = inspect.signature(estimator.fit).parameters
+    wrapped = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
+    if wrapped is not None and "sample_weight" not in accepted:  # it passes its keywords on
+        return weight_argument(wrapped)
+    members = [member for _, member in getattr(estimator, "estimators", ()) if member != "drop"]
+    if any(weight_argument(member) != "sample_weight" for member in members):
+        return None
+    takes = any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in accepted.values())
     return "sample_weight" if takes else None
 
 

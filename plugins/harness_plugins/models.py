@@ -49,7 +49,7 @@ def _models(competition: Competition) -> list[Model]:
         return (classifier if task.classifies else regressor)(**settings)
 
     if task.classifies:
-        machine = CalibratedClassifierCV(svm.SVC(), ensemble=False, cv=3)
+        machine = CalibratedClassifierCV(svm.SVC(), cv=3)
         stacker = linear_model.LogisticRegression(C=0.1, max_iter=300)
     else:
         machine = TransformedTargetRegressor(svm.SVR(), transformer=StandardScaler())
