@@ -208,3 +208,12 @@ def test_a_sorted_id_is_no_feature_and_train_only_columns_are_set_aside(toy):
     run = toy.run()
     assert run.cv_score < 0.62
     assert any("Set aside" in note and "leak" in note for note in run.notes)
+
+
+def test_compound_codes_are_taken_apart(toy):
+    table, signal = toy_table()
+    cabins = [None if n == 1 else f"{'ABC'[n % 3]}/{n}/{'PS'[n % 2]}" for n in table.id]
+    frame = table_with(toy.create(table.assign(cabin=cabins, y=signal), metric="rmse"))
+    parts = frame[["cabin_part1", "cabin_part2", "cabin_part3"]]
+    assert parts.iloc[5].tolist() == ["C", 5, "S"]
+    assert parts.iloc[1].isna().all()

@@ -6,8 +6,8 @@ With `rounds=None` the harness calls `trace` on inner splits and gives every fol
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.metaestimators import available_if
+
+from harness_plugins.loss_model import LossModel
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # matrix, target, weights
 PATIENCE = 30
@@ -16,12 +16,10 @@ ROUNDS_UNTRACED = 300
 PILOT_RATE, MAX_PILOT_SPEED_UP = 0.15, 4
 
 
-class Booster(BaseEstimator):
-    """`loss` is "classes", "squared" or "absolute"; further keywords go to the library."""
+class Booster(LossModel):
+    """Further keywords go to the library."""
 
     OWN = ("loss", "rounds", "max_rounds", "learning_rate", "random_state")
-    centre_: float
-    scale_: float
 
     def __init__(
         self,
@@ -56,16 +54,6 @@ class Booster(BaseEstimator):
         losses = self._train(train, held, self.max_rounds // speed_up, self.learning_rate * speed_up)
         return _stretched(losses, speed_up)
 
-    def predict(self, matrix: np.ndarray) -> np.ndarray:
-        if self.loss == "classes":
-            return self.predict_proba(matrix).argmax(axis=1)
-        return self._predict(matrix).astype(float) * self.scale_ + self.centre_
-
-    @available_if(lambda self: self.loss == "classes")
-    def predict_proba(self, matrix: np.ndarray) -> np.ndarray:
-        found = self._predict(matrix).astype(float)
-        return found if found.ndim == 2 else np.column_stack([1 - found, found])
-
     def _standardised(self, rows: Rows, learn: bool) -> Rows:
         """The libraries hold targets in single precision, and their penalties depend on the unit."""
         matrix, y, weights = rows
@@ -77,9 +65,6 @@ class Booster(BaseEstimator):
 
     def _train(self, train: Rows, held: Rows | None, rounds: int, rate: float) -> list[float]:
         """Set `booster_`; with `held`, stop early and return its losses."""
-        raise NotImplementedError
-
-    def _predict(self, matrix: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
 

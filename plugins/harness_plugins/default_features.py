@@ -12,6 +12,7 @@ from harness_plugins.target_means import TargetMeans
 
 MANY_LEVELS = 10  # with fewer, one-hot columns and codes say it all
 MAX_COUNTED = 20
+SEPARATORS, MAX_PARTS = "/_|:-", 4
 MAX_DISTRIBUTED_LEVELS = 25_000  # among the rows that `competition.columns` profiles
 
 
@@ -23,6 +24,16 @@ def is_tabular(column: Column) -> bool:
     return column.kind in ("number", "date", "category") and column.distinct > 1
 
 
+def parts_of(column: Column) -> list[Derive]:
+    """If every common level has the same few pieces, those pieces."""
+    for separator in SEPARATORS:
+        pieces = [level.split(separator) for level in column.levels]
+        if len({len(each) for each in pieces}) == 1 and 1 < len(pieces[0]) <= MAX_PARTS:
+            numeric = [all(map(str.isdecimal, part)) for part in zip(*pieces, strict=True)]
+            return [features.code_parts(column.name, separator, numeric)]
+    return []
+
+
 @hookimpl
 def harness_features(competition: Competition) -> list[Feature]:
     columns = list(competition.columns.values())
@@ -30,6 +41,7 @@ def harness_features(competition: Competition) -> list[Feature]:
     on: list[Feature] = [features.date_parts(column.name) for column in columns if column.kind == "date"]
     # Where the table is distributed, a count of near-unique values would be as long as the table.
     counted = [c for c in columns if not competition.distributed or c.distinct < MAX_DISTRIBUTED_LEVELS]
+    on += [parts for column in columns if has_many_levels(column) for parts in parts_of(column)]
     on += [features.count(column.name) for column in counted if has_many_levels(column)][:MAX_COUNTED]
     on += [
         Derive(f"length_{column.name}", nw.col(column.name).str.len_chars())

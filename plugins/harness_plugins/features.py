@@ -96,6 +96,22 @@ def date_parts(column: str) -> Derive:
     return Derive(_name("date_parts", column), {f"{column}_{part}": value for part, value in parts.items()})
 
 
+def code_parts(column: str, separator: str, numeric: Sequence[bool]) -> Derive:
+    """The pieces of a code such as "B/12/P"; `numeric` says for each whether it is a number."""
+
+    def split(table: pd.DataFrame) -> pd.DataFrame:
+        pieces = table[column].str.split(separator, n=len(numeric) - 1, expand=True, regex=False)
+        pieces = pieces.reindex(columns=range(len(numeric))).astype("str")
+        return pd.DataFrame(
+            {
+                f"{column}_part{n + 1}": pd.to_numeric(pieces[n], errors="coerce") if number else pieces[n]
+                for n, number in enumerate(numeric)
+            }
+        )
+
+    return Derive(_name("code_parts", column), split)
+
+
 def text(columns: Columns = is_text, topics: int = 8) -> Fitted:
     """What a linear model makes of the words, cross-fitted, and the leading topics."""
     return Fitted(_name("text", columns), TextSignals(topics), columns)

@@ -5,22 +5,17 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 from scipy.spatial import distance
-from sklearn.base import BaseEstimator
 from sklearn.linear_model import ElasticNet, LogisticRegression
 from sklearn.neural_network import MLPClassifier, MLPRegressor
-from sklearn.utils.metaestimators import available_if
 
+from harness_plugins.loss_model import LossModel
 from harness_plugins.ridge import ridge
 
 Weights = np.ndarray | None
 NOISE_SAMPLE = 20_000
 
 
-class SmoothModel(BaseEstimator):
-    """`loss` is "classes", "squared" or "absolute". A quantity is standardised for `_fit`."""
-
-    loss: str
-
+class SmoothModel(LossModel):
     def fit(self, matrix: np.ndarray, y: np.ndarray, sample_weight: Weights = None) -> Self:
         if self.loss == "classes":
             self._fit(matrix, y, sample_weight)
@@ -35,20 +30,7 @@ class SmoothModel(BaseEstimator):
             )
         return self
 
-    def predict(self, matrix: np.ndarray) -> np.ndarray:
-        if self.loss == "classes":
-            return self.predict_proba(matrix).argmax(axis=1)
-        return self._predict(matrix).astype(float) * self.scale_ + self.centre_
-
-    @available_if(lambda self: self.loss == "classes")
-    def predict_proba(self, matrix: np.ndarray) -> np.ndarray:
-        return self._predict(matrix)
-
     def _fit(self, matrix: np.ndarray, y: np.ndarray, weights: Weights) -> None:
-        raise NotImplementedError
-
-    def _predict(self, matrix: np.ndarray) -> np.ndarray:
-        """Standardised values, or a column of probabilities per class."""
         raise NotImplementedError
 
 
