@@ -24,7 +24,8 @@ from harness.reading.ingest import read_dataset
 from harness.reading.locate import locate
 from harness.reading.settings import ReadSettings
 settings = ReadSettings(id="id", target="target")
-rows = read_dataset(locate(Path(sys.argv[1]), settings), settings, Path(sys.argv[2])).train_rows
+data, out = map(Path, sys.argv[1:3])
+rows = read_dataset(locate(data, settings, out), settings, out).train_rows
 """
 PANDAS = """
 import pandas

@@ -45,7 +45,7 @@ def read(folder, train, test=None, others=None, **settings):
         elif content is not None:
             (data / f"{stem}.csv").write_bytes(content.encode() if isinstance(content, str) else content)
     settings = ReadSettings(**{"id": "id", "target": "y"} | settings)
-    return Read(read_dataset(locate(data, settings), settings, data / "dataset"), settings)
+    return Read(read_dataset(locate(data, settings, folder), settings, data / "dataset"), settings)
 
 
 def column(*values, separator=","):
@@ -338,7 +338,7 @@ def test_one_new_row_is_read_as_the_dataset_was(tmp_path):
 def test_two_readers_may_share_a_directory(tmp_path, small_batches):
     first = read(tmp_path, column(*["1"] * 1500, *["a"] * 500))
     directory = first.dataset.directory
-    files = locate(directory.parent, first.settings)
+    files = locate(directory.parent, first.settings, tmp_path)
     expected = (directory / "train.parquet").read_bytes()
     with ThreadPoolExecutor(2) as pool:
         readers = [pool.submit(read_dataset, files, first.settings, directory) for _ in range(2)]
@@ -362,6 +362,6 @@ def test_two_readers_may_share_a_directory(tmp_path, small_batches):
 )
 def test_real_competitions(tmp_path, name, id_name, target, rows, kinds):
     settings = ReadSettings(id=id_name, target=target)
-    dataset = read_dataset(locate(SHARED_DATA / name, settings), settings, tmp_path)
+    dataset = read_dataset(locate(SHARED_DATA / name, settings, tmp_path), settings, tmp_path)
     assert (dataset.train_rows, dataset.notes) == (rows, [])
     assert kinds.items() <= dataset.kinds.items()

@@ -5,11 +5,11 @@ import gzip
 import io
 import subprocess
 import sys
-import zipfile
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kaggle_stand_in import zipped
 
 from harness.errors import InputError
 from harness.reading import limits, sources
@@ -31,14 +31,6 @@ SETTINGS = ReadSettings(id="id", target="y")
 
 def separated(separator):
     return CLEAN.replace(", ", "\0").replace(",", separator).replace("\0", ", ")
-
-
-def zipped(members):
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, text in members.items():
-            archive.writestr(name, text)
-    return content.getvalue()
 
 
 def saved(folder, content, name="train.csv"):
@@ -108,6 +100,10 @@ BROKEN = {
     "short row": (b"7,a\n8,a,0\n", "line 102 has 2 cells where the table has 3"),
     "long row": (b"7,a,b,0\n", "line 102 has 4 cells"),
     "open quote": (b'7,a,"0\n8,b,1\n', "line 102 opens a quote"),
+    "open quote in the last cell": (b'7,a,"0\n', "line 102 opens a quote"),
+    "cut inside the last cell": (b'7,a,"0', "line 102 opens a quote"),
+    "cut in the last cell's second line": (b'7,a,"one\ntw', "line 102 opens a quote"),
+    "cut after an irregular row": (b'6,a,0,\n7,a,"0', "line 103 opens a quote"),
     "two stray quotes": (b'7,"a,0\n8,"b,1\n', "line 102 opens a quote"),
     "late foreign byte": (b"7,\xe9,0\n", "line 102 is not utf-8"),
     "totals": (b"Total,,50\n", "line 102 is a row of totals"),
@@ -119,7 +115,7 @@ BROKEN = {
 def test_a_broken_row_is_named_by_its_line(tmp_path, ending, message):
     path = saved(tmp_path, b"id,x,y\n" + b"".join(b"r%d,a,0\n" % row for row in range(100)) + ending)
     with pytest.raises(InputError, match=message):
-        read_dataset(locate(path, SETTINGS), SETTINGS, tmp_path / "dataset")
+        read_dataset(locate(path, SETTINGS, tmp_path), SETTINGS, tmp_path / "dataset")
 
 
 @pytest.mark.parametrize(
@@ -173,7 +169,7 @@ def test_any_cells_are_read_as_written_across_blocks(tmp_path_factory, rows, sep
 def found(folder, names, location=".", **files):
     for name in names:
         saved(folder, zipped({"a.csv": CLEAN}) if name.endswith(".zip") else CLEAN, name)
-    located = locate(folder / location, ReadSettings(target="y", files=files))
+    located = locate(folder / location, ReadSettings(target="y", files=files), folder)
     return [path.name for path in located.by_role.values()]
 
 

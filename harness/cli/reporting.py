@@ -1,6 +1,5 @@
 """The command that writes a run's report."""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -19,11 +18,8 @@ def report(
     out: Annotated[Path | None, typer.Option(help="Write here, not to submissions/NAME/RUN.html.")] = None,
 ) -> None:
     """Write an HTML page on a run's data, models and errors."""
-    gc.disable()  # collecting while the libraries load, and again at exit, costs as much as a small report
     from harness.reporting import page
 
-    gc.freeze()
-    gc.enable()
     result = page.report(name, run, out=out)
     warnings = [f"Warning: {warning}" for warning in result.verdict.warnings]
     print(printable("\n".join([result.verdict.summary, *warnings, f"Report: {result.path}"])))

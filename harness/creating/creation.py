@@ -61,6 +61,10 @@ class _Draft:
     def directory(self) -> Path:
         return self.scratch / "draft"
 
+    @property
+    def store(self) -> Store:
+        return Store(Folder(self.folder.name, self.scratch, self.directory))
+
     def decide(self, key: str, value: Any, why: str) -> None:
         self.decisions.append((key, listing(names(value), 12) if value else "none", why))
         if value:
@@ -194,11 +198,10 @@ def _explained(data: Path, origin: Path) -> Iterator[None]:
 def _from_files(draft: _Draft, data: Path, origin: Path) -> None:
     folder = draft.folder
     with _explained(data, origin):
-        files = locate(data, draft.reading)
+        files = locate(data, draft.reading, draft.store.unpacked)
         _describe_files(draft, data, files)
         _decide_columns(draft, Headers.of(files, draft.reading))
-        store = Store(Folder(folder.name, draft.scratch, draft.directory))
-        found = survey(Request(folder, Options(), validated(draft.settings, "--set"), store, files))
+        found = survey(Request(folder, Options(), validated(draft.settings, "--set"), draft.store, files))
         _describe_task(draft, found, files)
     separation = None if "cv" in draft.settings else find_separation(found.dataset)
     if separation:
@@ -278,7 +281,7 @@ def _put_in_place(draft: _Draft) -> dict[str, Any]:
         shutil.move(draft.directory, folder.home)
     # The first run need not parse the files again.
     store = Store(folder)
-    for parsed in Store(Folder(folder.name, draft.scratch, draft.directory)).datasets.glob("*"):
+    for parsed in draft.store.datasets.glob("*"):
         store.create()
         store.datasets.mkdir(parents=True, exist_ok=True)
         with suppress(OSError):  # an earlier competition of this name left the same

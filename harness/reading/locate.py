@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shutil
 import zipfile
@@ -49,10 +48,10 @@ class _Listing:
         return alike[0]
 
 
-def locate(location: Path, settings: ReadSettings, unpack_into: Path | None = None) -> DataFiles:
+def locate(location: Path, settings: ReadSettings, unpack_into: Path) -> DataFiles:
     """The files at `location`: a folder, one labelled file, or a zip of a competition's files.
 
-    A zip's tables are unpacked once, into `unpack_into` or else the user's cache folder.
+    A zip's tables are unpacked once, into `unpack_into`.
     """
     with readable(location):
         if location.is_dir():
@@ -63,7 +62,7 @@ def locate(location: Path, settings: ReadSettings, unpack_into: Path | None = No
         location.stat()
         if _is_bundle(location):
             with zipfile.ZipFile(location) as archive:
-                return _choose(_bundle(location, archive, unpack_into or _user_cache()), settings.files)
+                return _choose(_bundle(location, archive, unpack_into), settings.files)
         alone = {"train": location.name, "test": None, "sample": None}
         return _choose(_folder(location.parent), settings.files.model_copy(update=alone), search=False)
 
@@ -92,10 +91,6 @@ def _bundle(location: Path, archive: zipfile.ZipFile, cache: Path) -> _Listing:
         return path
 
     return _Listing(location, sorted(zipped_tables(archive)), unpack)
-
-
-def _user_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "harness" / "unpacked"
 
 
 def _choose(found: _Listing, files: FileNames, search: bool = True) -> DataFiles:

@@ -49,17 +49,20 @@ def read_lines(path: Path, encoding: str) -> Generator[str, None, None]:
 def read_records(path: Path, lines: Iterable[str], separator: str, skip: int = 0) -> Iterator[Record]:
     """The records that are not blank, in `lines`, which follow the file's first `skip` lines."""
     consumed: list[str] = []
+    ended = False  # the reader asks for a line past the last before giving a record only inside a quote
 
     def remembered() -> Iterator[str]:
+        nonlocal ended
         for line in lines:
             consumed.append(line)
             yield line
+        ended = True
 
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     start = skip + 1
     try:
         for cells in csv.reader(remembered(), delimiter=separator, skipinitialspace=True):
-            if len(consumed) > 1 and _swallows_rows(consumed, separator):
+            if ended or (len(consumed) > 1 and _swallows_rows(consumed, separator)):
                 raise InputError(
                     f"{path}, line {start} opens a quote that is not closed where its cell ends. "
                     'Close it; inside a quoted cell, write a quote as "".'

@@ -1,10 +1,12 @@
 """A user's file as named columns in batches of bounded size, whatever its format."""
 
+import io
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +32,20 @@ Batches = Generator[pa.RecordBatch, None, None]
 
 class _Irregular(Exception):
     """Arrow's parser may have read these rows differently from what their author meant."""
+
+
+class _Ended:
+    """A stream in UTF-8, then `blank_row`. Arrow lets a quote stay open at the end; now it swallows a row."""
+
+    closed = False
+
+    def __init__(self, stream: IO[bytes], encoding: str, blank_row: bytes) -> None:
+        self._stream = pa.transcoding_input_stream(pa.PythonFile(stream, "r"), encoding, "utf-8")
+        self._rest = io.BytesIO(blank_row)
+
+    def read(self, size: int) -> pa.Buffer | bytes:
+        block = self._stream.read_buffer(size)
+        return block if block.size else self._rest.read(size)
 
 
 class TextSource:
@@ -80,7 +96,6 @@ class TextSource:
                 column_names=[str(position) for position in range(len(header))],
                 skip_rows=self._layout.skip,
                 block_size=BLOCK_BYTES,
-                encoding=self._encoding,
                 use_threads=False,
             ),
             "parse_options": pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
@@ -88,7 +103,11 @@ class TextSource:
                 default_column_type=pa.string(), null_values=[""], strings_can_be_null=True, check_utf8=False
             ),
         }
-        with open_bytes(self.path) as stream, pyarrow.csv.open_csv(stream, **options) as reader:
+        blank_row = f"\n{self.separator * (len(header) - 1)}\n".encode()
+        with (
+            open_bytes(self.path) as stream,
+            pyarrow.csv.open_csv(_Ended(stream, self._encoding, blank_row), **options) as reader,
+        ):
             for batch in _merged(reader, len(header)):
                 columns = [self._checked(column) for column in batch.columns]
                 named = [column for name, column in zip(header, columns, strict=True) if name]
