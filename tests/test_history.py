@@ -1,6 +1,7 @@
 """Listing, comparing, blending and cleaning runs."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -184,6 +185,15 @@ def test_clean_removes_runs_when_told_and_uploaded_ones_when_told_twice(toy, hal
     call(toy, "clean", keep=1, uploaded=True)
     assert [run.run for run in call(toy, "runs").runs] == [latest.run]
     assert len(list(store_of(toy).plans.iterdir())) == 1
+
+
+def test_clean_removes_the_tables_unpacked_from_a_zip(toy):
+    archive = shutil.make_archive(toy.workspace / "files", "zip", toy.create().data)
+    run = toy.run(data=archive)
+    assert list(store_of(toy).unpacked.iterdir())
+    call(toy, "clean")
+    assert not list(store_of(toy).unpacked.iterdir())
+    assert toy.run(data=archive).run == run.run
 
 
 def test_clean_leaves_a_running_run_alone(toy, halves):

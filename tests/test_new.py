@@ -10,6 +10,7 @@ from kaggle_stand_in import SLUG, serving, zipped
 
 import harness
 from harness import InputError
+from harness.config import load_config
 from harness.creating import placing
 from harness.creating.writing import parse_settings
 
@@ -47,7 +48,7 @@ def test_from_the_command_line_to_a_submission(toy, files):
     source = files(labelled().assign(z=lambda table: 1 - table.y), hidden=["y", "z"])
     done = toy.cli("new", "toy", "--data", source, "--target", "Y", "z", "--metric", "ROC AUC", "--json")
     assert json.loads(done.stdout)["settings"] == written(toy)
-    assert written(toy) == {"id": "id", "target": ["y", "z"], "metric": "auc", "cv": {"folds": 5}}
+    assert written(toy) == {"id": "id", "target": ["y", "z"], "metric": "auc"}
     assert (toy.data / "train.csv").read_bytes() == (source / "train.csv").read_bytes()
     (parsed,) = toy.workspace.glob(".harness/**/dataset.json")
     run = toy.run(models=["linear"])
@@ -186,7 +187,7 @@ AT_RANDOM = np.random.default_rng(0).random(1200) < 0.25
 )
 def test_folds_follow_how_the_test_rows_were_set_apart(toy, files, columns, is_test, expected):
     created = new(toy, data=files(labelled(1200).assign(**columns), is_test=is_test), metric="auc")
-    assert written(toy)["cv"] == {"folds": 5} | expected
+    assert written(toy).get("cv", {}) == expected
     assert any(what == "[cv]" for what, _, _ in created.decisions) == bool(expected)
     folds = harness.check("toy", workspace=toy.workspace).passed["folds"]
     assert all(folds.endswith(name) for name in expected.values())
@@ -199,9 +200,17 @@ def kaggle(tmp_path_factory, monkeypatch, files):
         yield server
 
 
+def test_lines_added_at_the_end_of_a_new_configuration_take_effect(toy, files):
+    new(toy, data=files(labelled()), metric="auc")
+    with (toy.folder / "competition.toml").open("a") as file:
+        file.write('drop = ["b"]\n[cv]\nfolds = 3\n')
+    config = load_config(toy.folder / "competition.toml")
+    assert (config.drop, config.cv.folds) == (["b"], 3)
+
+
 def test_kaggle_supplies_the_data_and_the_metric(toy, kaggle):
     new(toy, kaggle=SLUG)
-    assert written(toy) == {"kaggle": SLUG, "id": "id", "target": "y", "metric": "auc", "cv": {"folds": 5}}
+    assert written(toy) == {"kaggle": SLUG, "id": "id", "target": "y", "metric": "auc"}
     assert toy.run(models=["linear"]).data == "kaggle"
 
 
@@ -228,7 +237,7 @@ def test_an_unknown_kaggle_metric_asks_for_one_and_keeps_the_download(toy, kaggl
 )
 def test_real_competitions_need_no_edit(toy, name, metric, to_beat, cv):
     new(toy, data=SHARED / "data" / name, metric=metric)
-    assert written(toy)["cv"] == {"folds": 5} | cv
+    assert written(toy).get("cv", {}) == cv
     run = toy.run(models=["linear"])
     worst_first = sorted([run.cv_score, to_beat, run.constant_score], reverse=not run.greater_is_better)
     assert worst_first == [run.constant_score, to_beat, run.cv_score]

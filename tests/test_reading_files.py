@@ -5,6 +5,7 @@ import gzip
 import io
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given, settings
@@ -16,7 +17,7 @@ from harness.reading import limits, sources
 from harness.reading.ingest import read_dataset
 from harness.reading.locate import locate
 from harness.reading.settings import ReadSettings
-from harness.reading.text import read_text
+from harness.reading.text import read_text, require_plain_csv
 
 CLEAN = 'id,name,size,y\n1,"Bö, ""Al""",1.5,a\n2,,20,b\n3,Cy Do,3,a\n'
 TABLE = {
@@ -68,6 +69,22 @@ SAVED_AS = {
 @pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
 def test_each_way_of_saving_gives_the_clean_table(tmp_path, content):
     assert read_text(saved(tmp_path, content), ["ID", "Y"]).to_pydict() == TABLE
+
+
+PLAIN = (
+    "byte-order mark",
+    "byte-order mark and quotes",
+    "CRLF",
+    "CR",
+    "mixed line ends",
+    "no final line end",
+)
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_only_a_plain_file_is_fit_for_a_leaderboard(tmp_path, way):
+    with nullcontext() if way in PLAIN else pytest.raises(InputError, match="no plain CSV"):
+        require_plain_csv(saved(tmp_path, SAVED_AS[way]), list(TABLE), 3)
 
 
 def test_the_first_plausible_header_is_used_when_no_line_holds_the_names(tmp_path):

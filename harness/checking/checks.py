@@ -15,6 +15,7 @@ from harness.display import Displayable, Grid, number
 from harness.errors import listing
 from harness.experiment import Experiment, open_experiment
 from harness.options import Options, Request
+from harness.reading.text import require_plain_csv
 from harness.specs import Feature, Model
 from harness.survey import Survey, survey
 
@@ -55,7 +56,9 @@ def _check_submission(request: Request, whole: Survey, file: Path) -> Checked:
     if template is None:  # the rows to predict are those that the fold plan holds out
         with open_experiment(request) as experiment:
             template = experiment.template
-    passed = {"ids": f"{template.check(file)}, as expected"}
+    rows = template.check(file)
+    require_plain_csv(file, template.header, rows)
+    passed = {"ids": f"{rows}, as expected"}
     passed |= {f"column {column.name}": f"always {column.expected}" for column in template.fields}
     return Checked(f"{file} is a valid submission for {request.folder.name}.", passed)
 

@@ -16,6 +16,15 @@ PERIOD_FORMULAS = {
     "month": "date.year() * 100 + date.month()",
 }
 
+SLUG_EXAMPLE = '# kaggle = "SLUG"  # for `harness download` and `harness submit`\n'
+# Comments only: a live [cv] would capture every key that the user adds at the end of the file.
+CV_EXAMPLE = f"""
+# [cv]
+# folds = {FOLDS}
+# group = "COLUMN"  # keeps related rows in one fold
+# time = "COLUMN"   # validates on later rows
+"""
+
 PLUGIN = '''\
 """Your features and models. Uncomment an example, or add one, then: harness check {name}"""
 
@@ -59,17 +68,13 @@ def config_text(settings: dict[str, Any], separation: Separation | None = None) 
     document = tomlkit.document()
     for key, value in sorted(settings.items(), key=lambda item: isinstance(item[1], dict)):
         document[key] = value
-    if "cv" not in settings:
+    if separation:
         cv = tomlkit.table()
-        cv["folds"] = FOLDS
-        if separation:
-            cv.add(tomlkit.comment(separation.comment))
-            cv[separation.key] = separation.name
-        else:
-            cv.add(tomlkit.comment('group = "COLUMN" keeps related rows in one fold;'))
-            cv.add(tomlkit.comment('time = "COLUMN" validates on later rows.'))
+        cv.add(tomlkit.comment(separation.comment))
+        cv[separation.key] = separation.name
         document["cv"] = cv
-    return tomlkit.dumps(document)
+    slug = "" if "kaggle" in settings else SLUG_EXAMPLE
+    return slug + tomlkit.dumps(document) + ("" if "cv" in document else CV_EXAMPLE)
 
 
 def plugin_text(name: str, found: Survey | None = None, separation: Separation | None = None) -> str:

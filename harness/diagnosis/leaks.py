@@ -45,7 +45,8 @@ def giveaway_columns(sample: Sample) -> str | None:
     dropped = json.dumps([*experiment.config.drop, *found], ensure_ascii=False)
     return (
         f"The column {first!r} alone predicts {found[first]!r} almost perfectly.{also} If it is known only "
-        f"after the target is, it is a leak. To leave it out, put in competition.toml:\ndrop = {dropped}"
+        f"after the target is, it is a leak. To leave it out, put at the top of competition.toml:\n"
+        f"drop = {dropped}"
     )
 
 

@@ -155,6 +155,7 @@ def _garbage(store: Store, doomed: set[str], imports: list[Import]) -> dict[str,
         ],
         "parsed files and features": [
             *_others(store.datasets, {run.keys["dataset"] for run in runs[:1]}),  # its report reads them
+            *store.unpacked.glob("*"),
             *store.features.glob("*"),
         ],
     }

@@ -173,7 +173,7 @@ def _timeout() -> float:
 def slug_of(folder: Folder) -> str:
     if not (slug := load_config(folder.config_file).kaggle):
         raise InputError(
-            f'{folder.name} is not linked to Kaggle. Add kaggle = "SLUG" to {folder.config_file}'
+            f'{folder.name} is not linked to Kaggle. Add kaggle = "SLUG" at the top of {folder.config_file}'
         )
     return slug
 

@@ -6,9 +6,7 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.files import file_digest
 from harness.options import Options, Request
-from harness.reading.header import Expected
-from harness.reading.sources import TextSource, open_source
-from harness.reading.text import read_text
+from harness.reading.text import read_text, require_plain_csv
 from harness.records import Run
 from harness.store import Store
 from harness.submission import Field, Template
@@ -35,10 +33,7 @@ def checked(folder: Folder, file: Path | str | None, run: Run | None = None) -> 
     store = Store(folder)
     candidate = _of_run(run or store.load_run()) if file is None else _of_file(store, Path(file).absolute())
     template = _template(store, candidate.run)
-    template.check(candidate.path)
-    source = open_source(candidate.path, "utf-8", Expected(template.header))
-    if isinstance(source, TextSource) and source.separator != ",":  # we can read it, but it is no CSV
-        raise InputError(f"{candidate.path} is separated by {source.separator!r}. Write it with commas.")
+    require_plain_csv(candidate.path, template.header, template.check(candidate.path))
     return candidate
 
 

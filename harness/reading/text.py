@@ -1,13 +1,17 @@
 """Small tables whose spelling matters: sample submissions, submissions, answers, imported predictions."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.csv
 
+from harness.errors import InputError
 from harness.reading.cells import Cells
 from harness.reading.header import Expected
-from harness.reading.sources import open_source
+from harness.reading.sources import ParquetSource, open_source
+from harness.reading.streams import open_bytes
 
 
 def read_text(path: Path, expect: Sequence[str] = (), encoding: str = "utf-8") -> pa.Table:
@@ -22,3 +26,22 @@ def read_text(path: Path, expect: Sequence[str] = (), encoding: str = "utf-8") -
         for batch in source.batches()
     ]
     return pa.Table.from_batches(batches, schema)
+
+
+def require_plain_csv(path: Path, header: Sequence[str], rows: int) -> None:
+    """Our reader forgives what a leaderboard's does not. A plain one must find a table of the same shape."""
+    if isinstance(open_source(path, "utf-8", Expected(header)), ParquetSource):
+        return
+    with suppress(pa.ArrowInvalid), open_bytes(path) as stream:
+        plain = pyarrow.csv.read_csv(
+            stream,
+            pyarrow.csv.ReadOptions(use_threads=False),
+            pyarrow.csv.ParseOptions(newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(default_column_type=pa.string()),
+        )
+        if plain.shape == (rows, len(header)):
+            return
+    raise InputError(
+        f"{path} has the right rows but is no plain CSV file. Write it with commas, "
+        "the header on its first line, and no empty rows or columns."
+    )
