@@ -133,7 +133,12 @@ def _take(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
 def _pairs(splitter: Any, rows: np.ndarray, y: np.ndarray | None, groups: np.ndarray | None) -> Pairs:
     with warnings.catch_warnings(action="ignore"):  # about classes rarer than the folds are many
         pairs = splitter.split(rows[:, None], y, groups)
-        return [(np.sort(fit), np.sort(held)) for fit, held in pairs if len(fit) and len(held)]
+        narrow = np.int32 if len(rows) < 2**31 else np.int64  # each pair is as long as the table
+        return [
+            (np.sort(fit.astype(narrow)), np.sort(held.astype(narrow)))
+            for fit, held in (map(np.asarray, pair) for pair in pairs)
+            if len(fit) and len(held)
+        ]
 
 
 def load_splitter(cv: CrossValidation) -> Any:
@@ -159,7 +164,8 @@ class Plan:
     @cached_property
     def validated(self) -> np.ndarray:
         """The row keys that have an out-of-fold prediction."""
-        return np.flatnonzero(np.logical_or.reduce([split.roles == VALID for split in self.splits]))
+        rows = np.flatnonzero(np.logical_or.reduce([split.roles == VALID for split in self.splits]))
+        return self.pool if np.array_equal(rows, self.pool) else rows  # not held twice
 
     @cached_property
     def second_level(self) -> list[Split]:
@@ -170,6 +176,8 @@ class Plan:
         rows, size = self.validated, len(self.everything.roles)
         first = [split for split in self.splits if split.repeat == 0]
         if len(first) > 1 and sum(len(split.valid) for split in first) == len(rows):
+            if rows is self.pool and not len(self.extra):
+                return first
             pairs = [(rows[split.roles[rows] == TRAIN], split.valid) for split in first]
         else:
             pairs = [(rows[fit], rows[held]) for fit, held in replace(self.scheme, splitter=None).inner(rows)]

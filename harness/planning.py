@@ -100,6 +100,7 @@ def plan_folds(
     y = np.nan_to_num(labels.y[:, 0]).astype(np.int16 if task.targets[0].classes else float)
     strata = y if cv.stratify and task.targets[0].classes and len(task.targets) == 1 else None
     scheme = Scheme(cv, strata, groups, times, *((load_splitter(cv), y) if cv.splitter else ()))
+    pa.default_memory_pool().release_unused()  # the labels' text
     return make_plan(scheme, labelled, dataset.train_rows, dataset.test_rows, given)
 
 

@@ -18,6 +18,13 @@ def pick(rows: np.ndarray, limit: int) -> np.ndarray:
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), limit, replace=False))]
 
 
+def lots_by_value(paths: Sequence[Path], name: str) -> np.ndarray:
+    """For each row, an arbitrary number that rows with an equal value in the column `name` share."""
+    batches = (batch for path in paths for batch in pq.ParquetFile(path).iter_batches(columns=[name]))
+    hashes = (pd.util.hash_pandas_object(batch.column(0).to_pandas(), index=False) for batch in batches)
+    return ~np.concatenate([each.to_numpy().astype(np.uint32) for each in hashes])  # or 0 is always lowest
+
+
 def read_rows_at(paths: Sequence[Path], rows: np.ndarray, columns: Sequence[str]) -> pd.DataFrame:
     """The rows at the ascending positions `rows`, counted through `paths`, one row group at a time."""
     pieces, start = [], 0

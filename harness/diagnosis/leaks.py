@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from harness.diagnosis.sample import ROWS, Sample
 from harness.errors import listing
 from harness.folds import TRAIN, VALID
-from harness.sampling import pick
+from harness.sampling import lots_by_value, pick
 
 # A diamond's weight explains 0.94 of its price, and is no leak.
 ALMOST_PERFECT = 0.98
@@ -112,11 +112,12 @@ def _keeping_copies_together(sample: Sample, names: list[str]) -> Sample:
     if sample.is_whole:
         return sample
     plan = sample.experiment.plan
-    rows = np.sort(np.concatenate([plan.pool, plan.extra, plan.test]))
     varied = max(names, key=lambda name: sample.codes(name).max())
-    codes = sample.whole_column(varied).array.factorize()[0][rows]
-    lots = np.random.default_rng(0).random(codes.max() + 2)[codes]
-    return Sample(sample.experiment, pick(rows[lots <= np.partition(lots, ROWS)[ROWS]], 4 * ROWS))
+    lots = lots_by_value(sample.experiment.dataset.paths, varied)
+    used = np.zeros(len(lots), bool)
+    used[plan.pool] = used[plan.extra] = used[plan.test] = True
+    drawn = used & (lots <= np.partition(lots[used], ROWS)[ROWS])
+    return Sample(sample.experiment, pick(np.flatnonzero(drawn), 4 * ROWS))
 
 
 def _copied(sample: Sample, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,8 @@ class Judge:
 
     def score(self, finished: Sequence[np.ndarray]) -> float:
         """`finished` holds each target's predictions for the validated rows."""
-        return self.task.score(self.labels.take(self.plan.validated), finished)
+        every_row = len(self.plan.validated) == len(self.labels.y)
+        return self.task.score(self.labels if every_row else self.labels.take(self.plan.validated), finished)
 
     def fold_scores(self, finished: Sequence[np.ndarray]) -> np.ndarray:
         scores = []

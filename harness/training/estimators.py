@@ -124,7 +124,8 @@ class Learner:
             return cls(None, fold.target, fold.y[:1])
         y, seen = fold.y, np.empty(0)
         if fold.target.classifies or (fold.target.kind == "ordinal" and _is_classifier(estimator)):
-            seen, y = np.unique(fold.y.astype(int), return_inverse=True)
+            seen = np.flatnonzero(np.bincount(fold.y.astype(int, copy=False)))  # sorting takes five copies
+            y = np.searchsorted(seen, fold.y)
         elif _is_classifier(estimator):
             raise InputError("it is a classifier, and the metric scores a quantity.")
         keyword = weight_argument(estimator)

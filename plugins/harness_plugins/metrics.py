@@ -17,6 +17,12 @@ def auc(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None)
         return float(np.mean([auc(truth == c, predicted[:, c], sample_weight) for c in np.unique(truth)]))
     if truth.min() == truth.max():
         return float("nan")
+    if sample_weight is None:  # counting ordered pairs takes a third of the curve's memory
+        negatives, positives = predicted[truth == 0], predicted[truth != 0]
+        negatives.sort()
+        positives.sort()
+        below = sum(int(np.searchsorted(negatives, positives, side).sum()) for side in ("left", "right"))
+        return below / (2 * len(negatives) * len(positives))
     return metrics.auc(*metrics.roc_curve(truth, predicted, sample_weight=sample_weight)[:2])
 
 
