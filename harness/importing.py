@@ -73,7 +73,10 @@ copyreg.pickle(type(lru_cache(print)), _reduce_cached)
 
 def located(error: BaseException) -> str:
     """`error` on one line, with the deepest line of the user's code that it passed through."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_library(frame.filename)]
+    frames = list(traceback.extract_tb(error.__traceback__))
+    if isinstance(error, AssertionError) and frames and frames[-1].name == "_new_java_obj":
+        error = InputError("pyspark.ml needs a session. Build its objects in a hook, and use --engine spark.")
+    frames = [frame for frame in frames if not is_library(frame.filename)]
     frames = [frame for frame in frames if frame.filename.endswith(".py")]
     return describe(error) + (f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else "")
 
