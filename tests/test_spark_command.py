@@ -22,9 +22,9 @@ print(*pickle.loads(open(sys.argv[1], "rb").read()).summary, SparkContext._gatew
 @needs_java
 def test_a_run_is_quiet_and_another_process_predicts_with_its_models(toy):
     stop_session()
-    toy.create(models=["spark_xgboost", "spark_linear"], cv={"holdout": 0.4}, ensemble={"method": "blend"})
-    done = toy.cli("run", "toy", "--engine", "spark", "--json")
-    assert sorted(done.stderr.splitlines())[:2] == ["spark_linear: trained", "spark_xgboost: trained"]
+    toy.create(models=["spark_xgboost", "spark_tree"], cv={"holdout": 0.4}, ensemble={"method": "stack"})
+    done = toy.cli("run", "toy", "--engine", "spark", "--preset", "quick", "--json")
+    assert sorted(done.stderr.splitlines())[:2] == ["spark_tree: trained", "spark_xgboost: trained"]
     assert all(line.endswith(": trained") for line in done.stderr.splitlines())
     run = json.loads(done.stdout)
     assert {entry.name for entry in toy.workspace.iterdir()} == {".harness", "competitions", "submissions"}
@@ -40,7 +40,7 @@ def test_a_run_is_quiet_and_another_process_predicts_with_its_models(toy):
     described = subprocess.run(
         [sys.executable, "-c", DESCRIBE, store.models / key], capture_output=True, text=True
     )
-    assert described.stdout.split() == ["coefficients", "intercept", "None"]
+    assert described.stdout.split() == ["importances", "tree", "None"]
 
 
 @pytest.mark.parametrize("banner", [None, 'openjdk version "11.0.2"', 'java version "1.8.0_202"'])
@@ -69,3 +69,8 @@ def test_an_absent_master_is_refused_at_once(toy):
         unanswered.bind(("127.0.0.1", 0))
         done = toy.create().cli("run", "toy", "--master", f"spark://127.0.0.1:{unanswered.getsockname()[1]}")
     assert done.returncode == 2 and "No Spark master answers" in done.stderr
+
+
+def test_a_recipe_on_the_local_engine_points_to_spark(toy):
+    done = toy.cli("run", "heart", "--recipe", "mllib", "--engine", "local")
+    assert done.returncode == 2 and "--engine spark" in done.stderr and "mllib_recipe.py, line" in done.stderr

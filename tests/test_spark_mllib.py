@@ -167,3 +167,22 @@ def test_the_users_session_is_used_and_left_as_it_was(toy):
     assert spark.conf.getAll == before and spark.range(3).count() == 3
     with pytest.raises(harness.InputError, match="takes a SparkSession"):
         toy.run(spark="local", fresh=True)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_a_linear_models_shortcut_gives_sparks_own_predictions(classes):
+    from pyspark.ml import Pipeline, classification, regression
+
+    from harness.engines.spark.adapters import MLlibModel
+    from harness.engines.spark.frames import Rows
+    from harness.engines.spark.session import current
+
+    current()
+    table, signal = toy_table()
+    rows = Rows(table[["a", "b"]].to_numpy(), ["a", "b"])
+    y = np.digitize(signal, [0, 1][: classes - 1]) if classes else signal.to_numpy()
+    model = (classification.LogisticRegression if classes else regression.LinearRegression)(maxIter=3)
+    bare, piped = (MLlibModel.of(each, 1).fit(rows, y) for each in (model, Pipeline(stages=[model])))
+    assert bare.shortcut_ and not piped.shortcut_
+    method = "predict_proba" if classes else "predict"
+    np.testing.assert_allclose(getattr(bare, method)(rows), getattr(piped, method)(rows), atol=1e-9)

@@ -26,7 +26,7 @@ def test_the_default_is_a_distributed_portfolio_that_never_loads_the_features(to
     with monkeypatch.context() as driver:  # the workers are other processes
         driver.setattr(Shards, "read", lambda *_: pytest.fail("the driver read a shard"))
         driver.setattr(
-            "harness.features.table.as_frame", lambda *_: pytest.fail("the driver built the table")
+            "harness.engines.spark.engine.build_table", lambda *_: pytest.fail("the driver built the table")
         )
         run = toy.run()
     assert statuses(run) == {"spark_xgboost": "trained", "spark_linear": "trained"}

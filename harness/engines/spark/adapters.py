@@ -19,10 +19,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
 from harness.engines.spark import stages
-from harness.engines.spark.frames import FEATURES, Rows, column, in_order
+from harness.engines.spark.frames import ELEMENT, FEATURES, Rows, column, in_order
+from harness.engines.spark.shortcuts import shortcut
 from harness.engines.spark.stages import LABEL, POSITION, WEIGHT, setting
 from harness.engines.spark.summaries import summarise, vector_names
 from harness.errors import InputError
+from harness.task import class_probabilities
 
 # MLlib refuses NaN. To a tree, a number below all others is a level of its own.
 BELOW_ALL = -2e30
@@ -95,15 +97,22 @@ class MLlibModel(BaseEstimator):
             if workers:
                 _spread(whole, workers, train)
             self._model = _fitted(whole, train)
+            matrix = FEATURES in train.columns
             self.summary = summarise(self._model, readable(whole, train), rows.names)
-        self.fitted_ = stages.freeze(self._model)
+        self.shortcut_ = shortcut(self._model) if matrix else None
+        if self.shortcut_ is None:
+            self.fitted_ = stages.freeze(self._model)
         return self
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_model"}
 
     def _outputs(self, given: Any) -> np.ndarray:
-        rows, model = Rows.of(given), vars(self).get("_model") or stages.thaw(self.fitted_)
+        rows = Rows.of(given)
+        if self.shortcut_:
+            values = rows.apply(self.shortcut_, self._blank).reshape(rows.shape[0], -1)
+            return class_probabilities(values) if self.output == OUTPUTS[0] else values
+        model = vars(self).get("_model") or stages.thaw(self.fitted_)
         with rows.numbered(self._blank) as numbered:
             scored = model.transform(readable(model, numbered))
             values = column(setting(stages.predictor(model), self.output) or "prediction")
@@ -129,13 +138,10 @@ class MLlibModel(BaseEstimator):
 def _spread(whole: Any, workers: int, train: DataFrame) -> None:
     booster = stages.predictor(whole)
     # More workers than task slots would wait for each other for ever.
-    booster._set(
-        num_workers=min(workers, booster.getOrDefault("num_workers"))
-        if booster.isSet("num_workers")
-        else workers
-    )
-    plain = [name for name in train.columns if name not in (FEATURES, LABEL, WEIGHT)]
-    if booster is whole and plain and FEATURES in train.columns:  # it unpacks a vector row by row
+    asked = booster.getOrDefault("num_workers") if booster.isSet("num_workers") else workers
+    booster._set(num_workers=min(asked, workers))
+    plain = [name for name in train.columns if name.startswith(ELEMENT)]
+    if booster is whole and plain and not setting(booster, "enable_sparse_data_optim"):
         booster._set(features_cols=plain)
 
 

@@ -2,10 +2,11 @@
 
 import copy
 import pickle
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.ml.functions import array_to_vector
+from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
+from pyspark.sql.types import StructField, StructType
 from sklearn.base import clone
 
 from harness.dataset import ROW
 from harness.engines.spark.adapters import MLlibTransformer
 from harness.engines.spark.cluster import Cluster
-from harness.engines.spark.frames import FEATURES, Extras, Rows, arrow_columns, column, dense
+from harness.engines.spark.frames import ELEMENT, FEATURES, Extras, Rows, arrow_columns, column, dense
 from harness.engines.spark.shards import (
     Shards,
     Survey,
@@ -78,38 +82,66 @@ class ShardedRows(Rows):
         shards, shown, view = self.shards, self.shown, self.view
         with workspace(self.cluster) as directory:
 
-            def task(number: int, rows: np.ndarray, extras: Extras) -> bool:
-                return _write(directory / f"{number:06}.parquet", shards, shown, view, rows, extras, blank)
+            def task(number: int, rows: np.ndarray, extras: Extras) -> pa.Schema:
+                tables = (
+                    pa.table(
+                        _columns(view.transform(frame), blank, vector=not workers)
+                        | {name: values[positions] for name, values in extras.items()}
+                    )
+                    for positions, frame in shards.pieces(rows, shown)
+                )
+                return _write(directory / f"{number:06}.parquet", tables)
 
-            framed = map_rows(self.cluster, task, self.content, extras, tasks)[0]
-            rows = self.cluster.spark.read.parquet(str(directory))
-            if not framed:
-                elements = [name for name in rows.columns if name not in extras]
+            written = map_rows(self.cluster, task, self.content, extras, tasks)[0]
+            fields = from_arrow_schema(written, prefer_timestamp_ntz=True)
+            schema = [
+                StructField(f.name, VectorUDT()) if f.dataType == VectorUDT.sqlType() else f for f in fields
+            ]
+            rows = self.cluster.spark.read.schema(StructType(schema)).parquet(str(directory))
+            if elements := [name for name in rows.columns if name.startswith(ELEMENT)]:
                 rows = rows.withColumn(FEATURES, array_to_vector(sql.array(*elements)))
             yield rows
 
+    def apply(self, function: Callable[[np.ndarray], np.ndarray], blank: float) -> np.ndarray:
+        shards, shown, view = self.shards, self.shown, self.view
 
-def _write(
-    file: Path, shards: Shards, shown: list[str], view: View, rows: np.ndarray, extras: Extras, blank: float
-) -> bool:
-    """Whether the view gives a frame. A matrix is written as plain columns, which Spark reads fastest."""
-    with atomic(file) as temporary, ExitStack() as stack:
-        writer = None
-        for positions, frame in shards.pieces(rows, shown):
-            encoded = view.transform(frame)
-            if framed := isinstance(encoded, pd.DataFrame):
-                columns = arrow_columns(encoded)
-            else:
-                elements = np.ascontiguousarray(dense(encoded, blank).T)
-                columns = {f"f{place}": values for place, values in enumerate(elements)}
-            table = pa.table(columns | {name: values[positions] for name, values in extras.items()})
-            writer = writer or stack.enter_context(
-                pq.ParquetWriter(
-                    temporary, table.schema, compression="none", use_dictionary=False, write_statistics=False
-                )
-            )
+        def task(_: int, rows: np.ndarray, extras: Extras) -> np.ndarray:
+            pieces = [
+                (at, function(dense(view.transform(frame), blank)))
+                for at, frame in shards.pieces(rows, shown)
+            ]
+            positions, values = map(np.concatenate, zip(*pieces, strict=True))
+            return values[np.argsort(positions)]
+
+        return np.concatenate(map_rows(self.cluster, task, self.content, {}, self.workers))
+
+
+def _columns(encoded: Any, blank: float, vector: bool) -> dict[str, Any]:
+    """A matrix as MLlib stores a dense vector or, for XGBoost, as plain columns: each reads that fastest."""
+    if isinstance(encoded, pd.DataFrame):
+        return arrow_columns(encoded)
+    matrix = dense(encoded, blank)
+    if not vector:
+        return {f"{ELEMENT}{place}": values for place, values in enumerate(np.ascontiguousarray(matrix.T))}
+    kind, size, indices, values = fields = list(to_arrow_type(VectorUDT.sqlType()))
+    rows, width = matrix.shape
+    lists = pa.ListArray.from_arrays(np.arange(rows + 1) * width, matrix.astype(float).ravel(), values.type)
+    members = [
+        pa.repeat(pa.scalar(1, kind.type), rows),
+        pa.nulls(rows, size.type),
+        pa.nulls(rows, indices.type),
+        lists,
+    ]
+    return {FEATURES: pa.StructArray.from_arrays(members, fields=fields)}
+
+
+def _write(file: Path, tables: Iterator[pa.Table]) -> pa.Schema:
+    first = next(tables)
+    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    with atomic(file) as temporary, pq.ParquetWriter(temporary, first.schema, **plain) as writer:
+        for table in chain([first], tables):
             writer.write_table(table)
-    return framed
+    return first.schema
 
 
 def encode_shards(

@@ -9,7 +9,7 @@ import threading
 import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -53,9 +53,9 @@ class _Cargo:
 
     @classmethod
     def of(cls, bench: Bench) -> "_Cargo":
-        table = {each.name: getattr(bench.table, each.name) for each in fields(Table)}
-        bare = Table(**table | {"frame": pd.DataFrame(), "steps": []})
-        return cls(bench.table.frame, cloudpickle.dumps(replace(bench, table=bare)))
+        table = bench.table
+        bare = Table(pd.DataFrame(), table.columns, table.digests, table.outputs, steps=[])
+        return cls(table.frame, cloudpickle.dumps(replace(bench, table=bare)))
 
     @cached_property
     def bench(self) -> Bench:
@@ -125,6 +125,9 @@ class SparkEngine(Engine):
 
     def admit(self, task: Task, features: list[Fitted], models: list[Model]) -> None:
         require_driver_memory(self._dataset.rows, len(task.outputs))
+        for model in models:
+            if model.space and is_mllib(model.estimator):
+                raise InputError(f"The model {model.name!r} cannot have a `space`. Use a CrossValidator.")
         if not self.distributed:
             return
         local = [f"the feature {each.name!r}" for each in features if not _runs_on_spark(each.transformer)]
@@ -147,6 +150,8 @@ class SparkEngine(Engine):
         work: Callable[[], Fit] | str
         try:
             work = self._work(job)
+        except InputError as error:
+            work = str(error)
         except Exception as error:
             work = f"it cannot be pickled: {describe(error)}"
         thread = threading.Thread(target=self._run, args=(job.key, work), name=uuid.uuid4().hex, daemon=True)
@@ -158,6 +163,8 @@ class SparkEngine(Engine):
         if is_mllib(job.model.estimator):
             model = replace(job.model, estimator=MLlibModel.of(job.model.estimator, cluster.cores))
             return partial(self._fit_mllib, replace(job, model=model, inputs=inputs))
+        if self.distributed and inputs.needed:
+            raise InputError("it reads the table, on which only pyspark.ml can fit. Leave out `passthrough`.")
         if any(isinstance(stage.feature.transformer, MLlibTransformer) for stage in inputs.stages):
             return partial(execute, replace(job, inputs=inputs), self._bench, cluster.scratch)
         self._cargo = self._cargo or cluster.broadcast(_Cargo.of(self._bench))
@@ -171,6 +178,10 @@ class SparkEngine(Engine):
             feature = stage.feature
             if self.distributed and hasattr(feature.transformer, "for_spark"):
                 feature = replace(feature, transformer=feature.transformer.for_spark(), cross_fit=True)
+            if self.distributed and not is_mllib(feature.transformer):
+                raise InputError(
+                    f"its feature {feature.name!r} needs a pyspark.ml transformer on this table."
+                )
             if is_mllib(feature.transformer):
                 feature = replace(feature, transformer=MLlibTransformer(freeze(feature.transformer)))
             stages.append(replace(stage, feature=feature))

@@ -1,6 +1,6 @@
 """Rows on their way into and out of Spark, always as Arrow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +18,7 @@ from harness.engines.spark.stages import POSITION
 from harness.errors import InputError
 
 FEATURES = "features"
+ELEMENT = "__element__"  # starts the names of a matrix's columns, where they come beside the vector
 # It depends on the rows alone, so that a forest, which samples by partition, is the same on any cluster.
 CELLS_PER_PARTITION = 2_000_000
 
@@ -74,6 +75,10 @@ class Rows:
             rows = session.current().createDataFrame(pa.table({FEATURES: lists} | extras))
             rows = rows.withColumn(FEATURES, array_to_vector(column(FEATURES)))
         yield rows.repartition(workers) if workers else rows.coalesce(self.workers)
+
+    def apply(self, function: Callable[[np.ndarray], np.ndarray], blank: float) -> np.ndarray:
+        """`function` of the matrix, computed where the rows are."""
+        return function(dense(self.content, blank))
 
     def numbered(self, blank: float = np.nan) -> Any:
         return self.in_spark({POSITION: np.arange(self.shape[0])}, blank)

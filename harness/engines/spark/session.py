@@ -51,8 +51,8 @@ class _State:
 _state, _lock = _State(), threading.RLock()
 
 
-def is_local(master: str) -> bool:
-    return master == "local" or master.startswith("local[")
+def is_local(master: str | None) -> bool:
+    return str(master).partition("[")[0] == "local"
 
 
 def current() -> SparkSession:
@@ -127,6 +127,8 @@ def _launch(master: str, log: Path | None) -> Any:
         "spark.ui.showConsoleProgress": "false",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     }
+    if is_local(master) and sys.platform == "linux":  # only there is it safe to fork after the imports
+        settings["spark.python.daemon.module"] = "harness.engines.spark.daemon"
     environment = {}
     if is_local(master) or urlsplit(master).hostname in (LOOPBACK, "localhost"):
         settings |= {"spark.driver.host": LOOPBACK, "spark.driver.bindAddress": LOOPBACK}

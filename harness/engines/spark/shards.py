@@ -65,7 +65,8 @@ class Shards:
 
     def read(self, number: int, names: Sequence[str]) -> pd.DataFrame:
         """Indexed as the whole table would be."""
-        shard, found = self.parts[number], {}
+        shard = self.parts[number]
+        found: dict[str, pd.Series] = {}
         for layer in dict.fromkeys(map(self.layers.get, names)):
             wanted = [name for name in names if self.layers.get(name) == layer]
             if layer is None:

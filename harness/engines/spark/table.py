@@ -132,7 +132,7 @@ class _Builder:
         plain = {name: f"column{place}" for place, name in enumerate([*read, ROW])}
         keys = [plain[name] for name in names(feature.by)]
         rows = spark_frame(self.cluster, self.shards, read).toDF(*plain.values()).dropna(subset=keys)
-        values = STATISTICS[feature.stat](plain[feature.column or ROW])  # type: ignore[operator]
+        values = STATISTICS[feature.stat](plain[feature.column or ROW])
         table = rows.groupBy(keys).agg(values).limit(MAX_KEYS + 1).toArrow()
         if len(table) > MAX_KEYS:
             raise InputError(
