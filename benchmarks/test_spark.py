@@ -173,7 +173,7 @@ def test_ten_million_rows_beside_one(benchmark, tmp_path):
 @pytest.mark.skipif(not SHARED.is_dir(), reason="Kaggle's files are not beside the checkout")
 def test_the_house_prices_recipe_in_full(benchmark, tmp_path):
     options = {"name": "house_prices", "recipe": "mllib", "data": str(SHARED / "data" / "house_prices")}
-    run = benchmark.pedantic(harness_run, (tmp_path,), options | {"workspace": str(tmp_path)}, rounds=1)
+    run = benchmark.pedantic(harness_run, (tmp_path,), options, rounds=1)
     truth = pd.read_csv(SHARED / "data" / "house_prices.answers.csv").SalePrice
     rmsle = np.sqrt(np.mean((np.log1p(pd.read_csv(run["submission"]).SalePrice) - np.log1p(truth)) ** 2))
     scores = {model["name"]: model["cv_score"] for model in run["models"]}
