@@ -134,10 +134,11 @@ class Network(SmoothModel):
             n_iter_no_change=10**6,
             random_state=np.random.RandomState(self.random_state),
         )
+        decay = self.decay * min(1, len(y) / 1000)  # a few rows could not hold any weight against all of it
         noise = 1.0 if self.loss == "classes" else 0.2
         for share, rate in self.STAGES:
             epochs = max(1, round(all_epochs * share))
-            alpha = self.decay * noise * batch / len(y)  # scikit-learn applies it per batch
+            alpha = decay * noise * batch / len(y)  # scikit-learn applies it per batch
             model.set_params(max_iter=epochs, learning_rate_init=self.learning_rate * rate, alpha=alpha)
             model.fit(matrix, y, weights)
             if self.loss != "classes":
