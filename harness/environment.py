@@ -25,16 +25,17 @@ def own_packages() -> tuple[Path, ...]:
 
 
 @cache
+def _library_folders() -> tuple[str, ...]:
+    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return tuple(f"{folder}{os.sep}" for folder in (*installed, *map(str, own_packages())))
+
+
+@cache
 def is_library(file: str) -> bool:
     """Whether `file` is installed code or the harness's own, as opposed to code that the user edits."""
     if file.startswith("<"):
         return file.startswith("<frozen")
-    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    installed += map(str, own_packages())
-    path = Path(file)
-    if path.is_relative_to(PACKAGE / "bundled"):
-        return False
-    return any(path.is_relative_to(root) for root in installed)
+    return file.startswith(_library_folders()) and not file.startswith(f"{PACKAGE}{os.sep}bundled{os.sep}")
 
 
 def places(module: object) -> list[str]:

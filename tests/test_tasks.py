@@ -61,6 +61,9 @@ def test_own_formulas_agree_with_scikit_learn(rows):
         truth, predicted, labels=range(4), weights="quadratic", sample_weight=weights
     )
     assert built_in.quadratic_kappa(truth, predicted, weights) == pytest.approx(kappa, abs=1e-9)
+    chances = (predicted + 1) / 5
+    entropy = metrics.log_loss(truth > 1, chances, sample_weight=weights)
+    assert built_in.log_loss((truth > 1).astype(int), chances, weights) == pytest.approx(entropy)
     area = metrics.roc_auc_score(truth > 1, predicted, sample_weight=weights)
     assert built_in.auc(truth > 1, predicted, weights) == pytest.approx(area)
 

@@ -42,8 +42,9 @@ def average_precision(truth: np.ndarray, predicted: np.ndarray, sample_weight: W
 
 
 def log_loss(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) -> float:
-    classes = np.arange(2 if predicted.ndim == 1 else predicted.shape[1])
-    return metrics.log_loss(truth, predicted, sample_weight=sample_weight, labels=classes)
+    """scikit-learn's spends its time validating, and a run scores hundreds of times."""
+    given = np.abs(1 - truth - predicted) if predicted.ndim == 1 else predicted[np.arange(len(truth)), truth]
+    return float(-np.average(np.log(given), weights=sample_weight))
 
 
 def f1(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) -> float:

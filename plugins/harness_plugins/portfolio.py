@@ -85,8 +85,8 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "border_count": (64, 128, 128),
         "max_rounds": (800, 600, 500),
     },
-    "mlp": {"steps": (800, 2000, 6000), "batch": (128, 256, 512)},
-    "mlp_ramps": {"steps": (800, 2000, 6000), "batch": (128, 256, 512), "decay": 10.0},
+    "mlp": {"steps": (700, 2000, 6000), "batch": (128, 256, 512)},
+    "mlp_ramps": {"steps": (700, 2000, 6000), "batch": (128, 256, 512), "decay": 10.0},
     "kernel": {"centres": (400, 600, 600)},
 }
 
