@@ -107,6 +107,8 @@ def _explained(kind: str, location: tuple[int | str, ...], message: str) -> str:
     key = ".".join(map(str, location))
     if kind == "extra_forbidden":
         section = Config if len(location) == 1 else SECTIONS.get(location[-2], Recipe)
+        if location[-1] in Config.model_fields and location[0] in SECTIONS:
+            return f"{location[-1]!r} is not a key of [{location[0]}]. Move its line above the first [table]."
         return f"unknown key {key!r}. {suggest(str(location[-1]), section.model_fields)}"
     if kind == "missing":
         return f"the key {key!r} is required."

@@ -37,6 +37,10 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def size_on_disk(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
+
+
 def digest(*parts: Any) -> str:
     """A short key for JSON-like values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]

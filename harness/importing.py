@@ -15,6 +15,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import cloudpickle
+
 from harness.environment import is_library, places
 from harness.errors import HarnessError, InputError, describe
 from harness.workspace import Folder
@@ -69,6 +71,14 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
 
 
 copyreg.pickle(type(lru_cache(print)), _reduce_cached)
+
+
+def pickled(item: object) -> bytes:
+    try:
+        return cloudpickle.dumps(item)
+    except Exception as error:
+        advice = "Open files and locks where they are used."
+        raise InputError(f"it cannot be pickled ({describe(error)}). {advice}") from None
 
 
 def located(error: BaseException) -> str:

@@ -154,7 +154,7 @@ def test_sound_features_pass(feature):
         (Lookup("f", TABLE[["a", "y"]], "a"), "reproduces the label"),
         (Fitted("f", FunctionTransformer(lambda rows: rows.a.map(LABEL_OF)), "a"), "reproduces the label"),
         (Fitted("f", NaiveMeans(), "code"), "cross_fit=True"),
-        (Derive("f", lambda rows: rows.a + LOCK.locked()), "cannot (be )?pickle"),
+        (Derive("f", lambda rows: rows.a + LOCK.locked()), "cannot be pickled"),
         (
             Derive("f", lambda rows: rows.a + np.random.default_rng().random(), whole_table=True),
             "second time",

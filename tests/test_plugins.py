@@ -105,6 +105,7 @@ def test_models_can_be_passed_from_a_notebook(toy):
         ({"metrik": "auc"}, "unknown key 'metrik'. Did you mean 'metric'"),
         ({"cv": {"fold": 3}}, "unknown key 'cv.fold'. Did you mean 'folds'"),
         ({"recipes": {"r": {"model": []}}}, "unknown key 'recipes.r.model'. Did you mean 'models'"),
+        ({"cv": {"kaggle": "slug"}}, "Move its line above"),
         ({"cv": {"folds": 1}}, "cv.folds"),
         ({"cv": {"gap": 1}}, "`gap` needs `time`"),
         ({"metric": None}, "'metric' is required"),

@@ -11,11 +11,11 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
-from harness.errors import InputError, describe
+from harness.errors import InputError
 from harness.experiment import Experiment
 from harness.features.formulas import evaluate, expressions, same
 from harness.features.table import as_frame, looked_up, read_columns, with_columns
-from harness.importing import blamed_on
+from harness.importing import blamed_on, pickled
 from harness.labels import natural_labels
 from harness.specs import Derive, DropRows, Feature, Fitted, Lookup, Model
 from harness.training.estimators import Fold
@@ -46,12 +46,7 @@ def verify_feature(experiment: Experiment, feature: Feature) -> list[str]:
 
 
 def _copied(feature: Feature) -> Feature:
-    try:
-        return cloudpickle.loads(cloudpickle.dumps(feature))
-    except Exception as error:
-        raise InputError(
-            f"it cannot be pickled ({describe(error)}). Open files and locks where they are used."
-        ) from None
+    return cloudpickle.loads(pickled(feature))
 
 
 def equal(first: pd.DataFrame, second: pd.DataFrame) -> bool:

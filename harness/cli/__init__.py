@@ -13,6 +13,7 @@ from harness.errors import HarnessError
 app = typer.Typer(
     help="Cross-validate, stack and submit tabular competitions.",
     add_completion=False,
+    context_settings={"terminal_width": 100},  # wide enough for each command's summary
     no_args_is_help=True,
     pretty_exceptions_enable=False,  # they would print local variables, credentials among them
     rich_markup_mode=None,

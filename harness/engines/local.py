@@ -27,9 +27,9 @@ from threadpoolctl import threadpool_limits
 from harness.dataset import Dataset
 from harness.engines.base import Engine
 from harness.environment import available_memory
-from harness.errors import InputError, describe
+from harness.errors import InputError
 from harness.features.table import FeatureJob, Table, build_table
-from harness.importing import located
+from harness.importing import located, pickled
 from harness.store import Store
 from harness.training.jobs import Bench, Job, execute
 
@@ -84,9 +84,9 @@ class LocalEngine(Engine):
 
     def submit(self, job: Job) -> None:
         try:
-            message = cloudpickle.dumps(job)
-        except Exception as error:
-            self._unsendable.append((job.key, f"it cannot be pickled: {describe(error)}"))
+            message = pickled(job)
+        except InputError as error:
+            self._unsendable.append((job.key, str(error)))
             return
         self._busy[job.key] = worker = self._idle.pop() if self._idle else self._new_worker()
         with suppress(ConnectionError):  # it died while idle; `collect` will say so

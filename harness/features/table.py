@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -17,7 +16,7 @@ from harness.features.columns import Column, content_digest, keyed, profile, tid
 from harness.features.formulas import alone_alike, evaluate, expressions, missing_column, row_wise
 from harness.files import atomic, digest
 from harness.fingerprint import fingerprint
-from harness.importing import blamed_on
+from harness.importing import blamed_on, pickled
 from harness.specs import Derive, DropRows, GroupStat, Lookup, names
 
 LabelFree = Derive | GroupStat | Lookup
@@ -80,7 +79,7 @@ def build_table(job: FeatureJob) -> Table:
         with blamed_on(job.culprit(feature.name)):
             step = as_lookup(feature, frame) if isinstance(feature, GroupStat) else feature
             made = _computed(step, frame, digests, job)
-            cloudpickle.dumps(step)  # it is stored with the run, so it must not fail then
+            pickled(step)  # it is stored with the run, so it must not fail then
         frame = with_columns(frame, made)
         digests |= {name: content_digest(made[name]) for name in made}
         outputs[feature.name] = list(made)

@@ -11,7 +11,7 @@ from rich import filesize
 
 from harness.display import Displayable, Grid
 from harness.errors import HarnessError, InputError, listing, suggest
-from harness.files import read_json
+from harness.files import read_json, size_on_disk
 from harness.history.stored import Import, is_blend, read_imports
 from harness.leaderboard.ledger import read_ledger
 from harness.records import Run
@@ -121,7 +121,7 @@ def _doomed_imports(store: Store, named: list[str]) -> list[Import]:
 
 def _sweep(store: Store, runs: set[str], imports: list[Import], result: Cleaned) -> None:
     garbage = _garbage(store, runs, imports)
-    sizes = {kind: sum(map(_size, paths)) for kind, paths in garbage.items() if paths}
+    sizes = {kind: sum(map(size_on_disk, paths)) for kind, paths in garbage.items() if paths}
     result.freed.update({store.folder.name: sizes} if sizes else {})
     result.removed_runs.extend(sorted(runs))
     if result.dry_run:
@@ -182,7 +182,3 @@ def _reachable(store: Store, roots: Iterable[str]) -> set[str]:
             if (file := store.models / key).is_file():
                 pending += {match.decode() for match in KEY.findall(file.read_bytes())}
     return found
-
-
-def _size(path: Path) -> int:
-    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())

@@ -13,7 +13,7 @@ from rich import console, filesize, progress
 from harness.config import load_config
 from harness.display import Displayable, Grid, say
 from harness.errors import HarnessError, InputError, listing
-from harness.files import read_json, write_json
+from harness.files import read_json, size_on_disk, write_json
 from harness.leaderboard.adapter import Kaggle, slug_of
 from harness.leaderboard.unpacking import move_into, staged
 from harness.reading.locate import locate
@@ -63,16 +63,14 @@ def download(
     if fetched := force or not _is_there(folder, slug):
         _fetch(slug, folder.data, force, quiet)
     visible = sorted(file for file in folder.data.iterdir() if file.name[0] != "." and file.exists())
-    return Download(name, slug, str(folder.data), fetched, {file.name: _size(file) for file in visible})
+    return Download(
+        name, slug, str(folder.data), fetched, {file.name: size_on_disk(file) for file in visible}
+    )
 
 
 def fetch_into(slug: str, directory: Path) -> None:
     """Download the competition's files and unpack them into `directory`."""
     _fetch(slug, directory, force=False, quiet=False)
-
-
-def _size(path: Path) -> int:
-    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
 
 
 def _is_there(folder: Folder, slug: str) -> bool:

@@ -122,7 +122,8 @@ class Learner:
     def fit(cls, estimator: Any, matrix: Any, fold: Fold) -> "Learner":
         if (fold.y == fold.y[0]).all():
             return cls(None, fold.target, fold.y[:1])
-        y, seen = fold.y, np.empty(0)
+        y = fold.y
+        seen: np.ndarray = np.empty(0)
         if fold.target.classifies or (fold.target.kind == "ordinal" and _is_classifier(estimator)):
             seen = np.flatnonzero(np.bincount(fold.y.astype(int, copy=False)))  # sorting takes five copies
             y = np.searchsorted(seen, fold.y)
