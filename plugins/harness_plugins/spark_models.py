@@ -23,8 +23,10 @@ class RelativeRegression(regression.LinearRegression):
 
 def _linear(competition: Competition, l1_share: float) -> Any:
     if competition.task.classifies:
-        penalty = min(PENALTY * 5, 3 / competition.rows) if l1_share == 0 else PENALTY
-        return classification.LogisticRegression(regParam=penalty, elasticNetParam=l1_share, tol=1e-4)
+        # The view has scaled the numbers. Scaling its indicators too would all but free the rare levels.
+        return classification.LogisticRegression(
+            regParam=3 / competition.rows, elasticNetParam=l1_share, standardization=False, tol=1e-4
+        )
     return RelativeRegression(regParam=PENALTY * 2, elasticNetParam=l1_share)
 
 

@@ -110,8 +110,8 @@ class MLlibModel(BaseEstimator):
     def _outputs(self, given: Any) -> np.ndarray:
         rows = Rows.of(given)
         if self.shortcut_:
-            values = rows.apply(self.shortcut_, self._blank).reshape(rows.shape[0], -1)
-            return class_probabilities(values) if self.output == OUTPUTS[0] else values
+            found = rows.apply(self.shortcut_, self._blank).reshape(rows.shape[0], -1)
+            return class_probabilities(found) if self.output == OUTPUTS[0] else found
         model = vars(self).get("_model") or stages.thaw(self.fitted_)
         with rows.numbered(self._blank) as numbered:
             scored = model.transform(readable(model, numbered))
