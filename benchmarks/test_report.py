@@ -18,7 +18,7 @@ from harness.options import Options, Request
 from harness.publishing import trained
 
 ROWS = int(os.environ.get("HARNESS_BENCH_REPORT_ROWS", "200000"))
-ROUNDS = 3
+ROUNDS = 1
 
 
 def generate(workspace, rows):

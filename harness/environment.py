@@ -1,6 +1,7 @@
 """The code and the machine that a run depends on."""
 
 import os
+import re
 import site
 import sys
 import sysconfig
@@ -35,7 +36,9 @@ def is_library(file: str) -> bool:
     """Whether `file` is installed code or the harness's own, as opposed to code that the user edits."""
     if file.startswith("<"):
         return file.startswith("<frozen")
-    return file.startswith(_library_folders()) and not file.startswith(f"{PACKAGE}{os.sep}bundled{os.sep}")
+    # By the folder's name too: a .pth file or PYTHONPATH may add another environment's packages.
+    installed = file.startswith(_library_folders()) or re.search(r"[/\\](site|dist)-packages[/\\]", file)
+    return bool(installed) and not file.startswith(f"{PACKAGE}{os.sep}bundled{os.sep}")
 
 
 def places(module: object) -> list[str]:

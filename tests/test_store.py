@@ -10,6 +10,7 @@ from conftest import Toy, statuses
 
 import harness
 from harness import InputError
+from harness.environment import is_library
 from harness.fingerprint import fingerprint
 from harness.store import Store
 from harness.training.predictions import Predictions
@@ -202,3 +203,8 @@ def test_edits_in_less_usual_places_are_noticed(toy):
             (toy.data / "more" / "cut.txt").write_text(str(state["cut"]))
         seen.add(toy.run().submission_sha256)
     assert len(seen) == 4
+
+
+def test_another_environments_packages_are_not_the_users_code(tmp_path):
+    assert is_library(str(tmp_path / "lib" / "site-packages" / "numpy" / "__init__.py"))
+    assert not is_library(str(tmp_path / "competitions" / "toy" / "plugin.py"))
