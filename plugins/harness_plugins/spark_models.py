@@ -32,7 +32,7 @@ def _linear(competition: Competition, l1_share: float) -> Any:
 
 def _trees(competition: Competition) -> dict[str, Any]:
     task = competition.task
-    rounds = 25 if competition.preset == "quick" else 60
+    rounds = 25 if competition.preset == "quick" else 45
     boosting: dict[str, Any] = {"n_estimators": rounds, "learning_rate": 16 / rounds, "max_bin": 128}
     boosting |= {"max_depth": 6 if competition.rows > 20_000 else 3, "verbosity": 0, "verbose": False}
     if task.classifies:

@@ -20,7 +20,7 @@ OR_LOCAL = "The local engine needs neither Java nor Spark: --engine local"
 
 def require_pyspark() -> None:
     if find_spec("pyspark") is None:
-        raise InputError(f"Spark is not installed. Run: pip install 'tabular-harness[spark]'. {OR_LOCAL}")
+        raise InputError(f"Spark is not installed. Run: pip install pyspark. {OR_LOCAL}")
 
 
 def java_version() -> int | None:
