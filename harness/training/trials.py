@@ -18,7 +18,7 @@ from harness.training.predictions import Predictions
 
 # Rows that the pilots should hold out between them for a steady round count.
 PILOT_ROWS = 3000
-MAX_PILOTS = 3
+MAX_PILOTS = 2
 ROUNDS_WITHOUT_PILOT = 50
 
 

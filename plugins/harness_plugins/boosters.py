@@ -10,10 +10,10 @@ import numpy as np
 from harness_plugins.loss_model import LossModel
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # matrix, target, weights
-PATIENCE = 30
+PATIENCE = 20
 ROUNDS_UNTRACED = 300
 # A pilot takes steps up to this long, which finds the round count in a fraction of the rounds.
-PILOT_RATE, MAX_PILOT_SPEED_UP = 0.15, 4
+PILOT_RATE, MAX_PILOT_SPEED_UP = 0.2, 4
 
 
 class Booster(LossModel):

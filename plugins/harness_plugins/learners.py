@@ -100,7 +100,14 @@ class Network(SmoothModel):
     """
 
     MAX_EPOCHS = 50
-    STAGES = ((0.2, 1.0), (0.4, 1.0), (0.25, 0.3), (0.15, 0.06))  # share of the steps, share of the rate
+    DEAD_WEIGHT = 1e-6
+    STAGES = (
+        (0.2, 1.0),
+        (0.2, 1.0),
+        (0.2, 1.0),
+        (0.25, 0.3),
+        (0.15, 0.06),
+    )  # share of the steps, share of the rate
 
     def __init__(
         self,
@@ -141,6 +148,8 @@ class Network(SmoothModel):
             alpha = decay * noise * batch / len(y)  # scikit-learn applies it per batch
             model.set_params(max_iter=epochs, learning_rate_init=self.learning_rate * rate, alpha=alpha)
             model.fit(matrix, y, weights)
+            for layer in model.coefs_:  # a dead unit's weights decay into subnormal numbers, which are slow
+                layer[np.abs(layer) < self.DEAD_WEIGHT] = 0
             if self.loss != "classes":
                 noise = float(np.mean((model.predict(matrix[:NOISE_SAMPLE]) - y[:NOISE_SAMPLE]) ** 2))
         self.model_._optimizer = None  # twice the weights' size, and of no use to predictions

@@ -19,7 +19,6 @@ PRESETS: dict[str, list[tuple[str, float, float]]] = {
         ("kernel", 15_000, 300),
         ("mlp", 15_000, 500),
         ("mlp_ramps", 150_000, 150),
-        ("extra_trees", 2_000, inf),
         ("spline", 150_000, 2000),
         ("stack_linear", 150_000, inf),
     ],
@@ -30,10 +29,14 @@ PRESETS: dict[str, list[tuple[str, float, float]]] = {
         ("lightgbm", inf, inf),
         ("spline", 150_000, 2000),
         ("catboost", 150_000, 500),
-        ("lightgbm_extra", inf, 500),
+        ("lightgbm_extra", 150_000, 500),
         ("mlp", 150_000, 500),
         ("mlp_ramps", 150_000, 150),
         ("kernel", 60_000, 300),
+        ("lightgbm_long", inf, inf),
+        ("lightgbm_extra", inf, 500),  # on large tables it is the slower of the two
+        ("mlp_long", 150_000, 150),
+        ("catboost_long", 150_000, 500),
         ("extra_trees", 15_000, inf),
         ("xgboost", 150_000, inf),
         ("forest", 15_000, inf),
@@ -43,18 +46,29 @@ PRESETS: dict[str, list[tuple[str, float, float]]] = {
 
 GENERATED = ("key_means", "combined")
 _LIGHTGBM = {"feature_fraction": 0.5, "min_data_in_leaf": 10, "lambda_l2": 1.0, "max_bin": 127}
-_BAGGED = {"bagging_fraction": 0.8, "bagging_freq": 1}
+_BAGGED = {"bagging_fraction": (0.8, 1.0, 1.0), "bagging_freq": 1}
+_NETWORK = {"steps": (350, 1100, 6000), "batch": (192, 256, 512), "learning_rate": (0.008, 0.007, 0.005)}
 
 # A tuple holds one value for each size.
 SETTINGS: dict[str, dict[str, Any]] = {
     "lightgbm": _LIGHTGBM
     | _BAGGED
     | {
-        "learning_rate": (0.05, 0.06, 0.12),
-        "num_leaves": (16, 48, 96),
+        "learning_rate": (0.07, 0.09, 0.16),
+        "num_leaves": (16, 40, 96),
         "min_data_in_leaf": (10, 20, 50),
         "max_bin": (127, 255, 255),
-        "max_rounds": (1200, 700, 240),
+        "max_rounds": (600, 400, 160),
+    },
+    "lightgbm_long": _LIGHTGBM
+    | _BAGGED
+    | {
+        "feature_fraction": 0.4,
+        "learning_rate": (0.025, 0.035, 0.1),
+        "num_leaves": (16, 64, 160),
+        "min_data_in_leaf": (10, 20, 50),
+        "max_bin": 255,
+        "max_rounds": (2400, 1400, 280),
     },
     "lightgbm_quick": _LIGHTGBM
     | {
@@ -67,9 +81,9 @@ SETTINGS: dict[str, dict[str, Any]] = {
     | _BAGGED
     | {
         "extra_trees": True,
-        "learning_rate": (0.07, 0.08, 0.1),
+        "learning_rate": (0.1, 0.1, 0.1),
         "num_leaves": (10, 40, 128),
-        "max_rounds": (1500, 800, 400),
+        "max_rounds": (600, 600, 400),
     },
     "xgboost": {
         "learning_rate": (0.05, 0.08, 0.1),
@@ -80,13 +94,22 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "max_rounds": (1500, 800, 400),
     },
     "catboost": {
-        "learning_rate": (0.08, 0.12, 0.2),
+        "learning_rate": (0.11, 0.2, 0.2),
+        "bootstrap_type": "No",
+        "rsm": 0.6,
         "depth": (5, 6, 7),
         "border_count": (64, 128, 128),
-        "max_rounds": (800, 600, 500),
+        "max_rounds": (500, 300, 500),
     },
-    "mlp": {"steps": (700, 2000, 6000), "batch": (128, 256, 512)},
-    "mlp_ramps": {"steps": (700, 2000, 6000), "batch": (128, 256, 512), "decay": 10.0},
+    "catboost_long": {
+        "learning_rate": (0.05, 0.08, 0.12),
+        "depth": (6, 7, 8),
+        "border_count": (64, 128, 128),
+        "max_rounds": (1600, 900, 700),
+    },
+    "mlp": _NETWORK,
+    "mlp_ramps": _NETWORK | {"decay": 10.0},
+    "mlp_long": {"width": 128, "steps": (1200, 4000, 10_000), "batch": (128, 256, 512), "decay": 10.0},
     "kernel": {"centres": (400, 600, 600)},
 }
 
