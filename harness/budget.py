@@ -91,6 +91,8 @@ class _Spender:
 
     def _work(self, improve: bool) -> None:
         while (left := self._time_left()) > 0:
+            if not improve and trained(self._outcomes()):  # what cannot finish makes way for what can
+                self.trainer.skip_longer_than(left)
             while (
                 improve and self.trainer.hungry and (move := self._best_move(left)) and self._time_left() > 0
             ):

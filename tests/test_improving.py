@@ -17,6 +17,22 @@ class Stuck(BaseEstimator):
         time.sleep(3600)
 
 
+class Slow(BaseEstimator):
+    """Notes each fit that it begins."""
+
+    def __init__(self, log=None):
+        self.log = log
+
+    def fit(self, matrix, y):
+        with self.log.open("a") as stream:
+            stream.write("fit\n")
+        time.sleep(2)
+        return self
+
+    def predict(self, matrix):
+        return np.full(len(matrix), 0.5)
+
+
 class Guess(BaseEstimator):
     """Pure noise, different for every `luck`."""
 
@@ -52,6 +68,15 @@ def test_a_budget_stops_a_fit_and_still_submits(toy):
     run = toy.create(models=["stuck"]).run(add=[Model("stuck", Stuck())], budget=1.5)
     assert statuses(run) == {"stuck": "skipped", "constant": "trained"}
     assert np.allclose(submitted(run).y, toy.train.y.mean())
+
+
+def test_a_model_that_cannot_finish_leaves_the_budget_to_the_others(toy, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 1)
+    log = toy.workspace / "fits.txt"
+    toy.create(models=["near", "slow"], metric="log_loss", cv={"folds": 10})
+    run = toy.run(add=[near(), Model("slow", Slow(log))], budget=10)
+    assert statuses(run)["slow"] == "skipped"
+    assert len(log.read_text().split()) <= 2
 
 
 def tune(toy, model, **options):

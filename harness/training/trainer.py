@@ -30,6 +30,7 @@ class _Active:
     trial: Trial
     waiting: deque[Job] = field(default_factory=deque)
     fits: list[Job] | None = None  # None while the pilots run
+    job_seconds: float = 0.0  # how long its latest job took
 
 
 class Trainer:
@@ -95,8 +96,17 @@ class Trainer:
     def stop(self) -> list[Outcome]:
         """End every unfinished trial. The fits that it has finished stay stored."""
         for active in list(self._active):
-            self._end(active, Outcome(active.trial.model, "skipped", error="the time budget ran out."))
+            self._skip(active)
         return self.step()
+
+    def skip_longer_than(self, seconds: float) -> None:
+        """End the trials whose waiting jobs, at their pace so far, need more than `seconds`."""
+        for active in list(self._active):
+            if active.job_seconds * math.ceil(len(active.waiting) / self.engine.slots) > seconds:
+                self._skip(active)
+
+    def _skip(self, active: _Active) -> None:
+        self._end(active, Outcome(active.trial.model, "skipped", error="the time budget ran out."))
 
     def _queue(self, active: _Active, jobs: list[Job]) -> None:
         for job in jobs:
@@ -115,7 +125,8 @@ class Trainer:
     def _receive(self, key: str, error: str | None) -> None:
         if key not in self._running:  # its trial has failed already
             return
-        active, job, _ = self._running.pop(key)
+        active, job, started = self._running.pop(key)
+        active.job_seconds = time.monotonic() - started
         if error is not None:
             self._end(active, Outcome(job.model, "failed", error=error))
         else:
