@@ -16,6 +16,9 @@ from harness.workspace import find_competition
 needs_java = pytest.mark.skipif(
     not os.environ.get("CI") and (java_version() or 0) < 17, reason="Spark needs Java 17 or later"
 )
+# The tests' jobs are too short to repay the JVM's optimising compiler.
+QUICK_JVM = "-XX:TieredStopAtLevel=1"
+os.environ["PYSPARK_SUBMIT_ARGS"] = f"--conf spark.driver.extraJavaOptions={QUICK_JVM} pyspark-shell"
 TWO_FOLDS = {"folds": 2}
 
 

@@ -14,12 +14,12 @@ import numpy as np
 import psutil
 import pytest
 from conftest import statuses
-from sparking import needs_java, predictions_of, scores, shrink_memory, stop_session
+from sparking import QUICK_JVM, needs_java, predictions_of, scores, shrink_memory, stop_session
 
 import harness
 
 pytestmark = needs_java
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+SMALL_JVM = f"{QUICK_JVM} -XX:+UseSerialGC"
 
 
 @dataclass
@@ -50,7 +50,7 @@ def cluster(tmp_path_factory):
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     environment = os.environ | {"SPARK_HOME": str(home), "SPARK_LOCAL_IP": "127.0.0.1"}
-    environment["SPARK_DAEMON_JAVA_OPTS"] = f"{QUICK_JVM} -Dspark.master.rest.enabled=false"
+    environment["SPARK_DAEMON_JAVA_OPTS"] = f"{SMALL_JVM} -Dspark.master.rest.enabled=false"
     environment |= {"SPARK_LOCAL_DIRS": str(directory), "SPARK_SCALA_VERSION": "2.13"}
 
     def start(name, kind, *arguments):
@@ -72,7 +72,7 @@ def cluster(tmp_path_factory):
             start(name, "worker.Worker", *resources, f"spark://127.0.0.1:{port}")
         wait_for(lambda: logged("Registering worker") == 2)
         with pytest.MonkeyPatch.context() as patch:
-            settings = f'--conf "spark.executor.extraJavaOptions={QUICK_JVM}" --conf spark.cores.max=2'
+            settings = f'--conf "spark.executor.extraJavaOptions={SMALL_JVM}" --conf spark.cores.max=2'
             patch.setenv(
                 "PYSPARK_SUBMIT_ARGS",
                 f"{settings} --conf spark.scheduler.minRegisteredResourcesRatio=1 pyspark-shell",
