@@ -51,7 +51,10 @@ def geometric_mean(ratios):
 
 
 def summarise(results):
-    loss, seconds = (results[column].unstack()[[*OURS, *PEERS]] for column in ("loss", "seconds"))
+    loss, cv_loss, seconds = (
+        results[column].unstack().reindex(columns=[*OURS, *PEERS])
+        for column in ("loss", "cv_loss", "seconds")
+    )
     relative = geometric_mean(loss.div(loss[PEERS].min(axis=1), axis=0))
     print("| | " + " | ".join(loss) + " |\n" + "|---" * (loss.shape[1] + 1) + "|")
     for name, row in loss.iterrows():
@@ -69,7 +72,7 @@ def summarise(results):
             peer: [geometric_mean(each[ours] / each[peer]) for each in (loss, seconds)] for peer in PEERS
         }
         print(ours, "loss and time against", {peer: f"{a:.3f}, {b:.3f}" for peer, (a, b) in ratios.items()})
-        gap = (1 - results["cv_loss"].unstack()[ours] / loss[ours]).drop(TOO_NOISY, errors="ignore").mean()
+        gap = (1 - cv_loss[ours] / loss[ours]).drop(TOO_NOISY, errors="ignore").mean()
         print(ours, f"CV loss is on average {gap:+.2%} below test loss")
     plot(relative, geometric_mean(seconds))
 
@@ -99,6 +102,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", type=Path, help="where the contests' files are, or are to be built")
     parser.add_argument("--peer-python", help="the interpreter of the peers' environment")
+    parser.add_argument("--only", nargs="*", default=[*OURS, *PEERS], choices=[*OURS, *PEERS])
     parser.add_argument("--again", nargs="*", default=[], choices=[*OURS, *PEERS])
     arguments = parser.parse_args()
     tables, results = arguments.tables.resolve(), pd.read_csv(RESULTS, index_col=["contest", "contestant"])
@@ -108,7 +112,7 @@ def main():
         for contestant in [*OURS, *(PEERS if arguments.peer_python else [])]:
             wanted = contestant in arguments.again or (contest.name, contestant) not in results.index
             endless = (contest.name, contestant) == ("flights", "sklearn")  # its forest has no time limit
-            if wanted and not endless and (tables / contest.name).exists():
+            if wanted and contestant in arguments.only and not endless and (tables / contest.name).exists():
                 results.loc[(contest.name, contestant), :] = run(
                     contestant, contest, tables, arguments.peer_python
                 )
