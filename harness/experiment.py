@@ -190,6 +190,8 @@ class Experiment:
             notes.append(
                 f"This is the practice set. For Kaggle's data: harness download {self.competition.name}"
             )
+        if self.engine.distributed:
+            notes.append("The table is too large for one worker, so each fit was spread over the cluster.")
         if not self.dataset.test_rows:
             notes.append(f"There is no test file, so {len(self.plan.test)} rows were held out and predicted.")
         return notes

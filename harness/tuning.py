@@ -15,7 +15,6 @@ import numpy as np
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
-from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from harness.display import Displayable, Grid
@@ -28,6 +27,7 @@ from harness.pipeline import train_and_publish
 from harness.records import Run
 from harness.registry import chosen
 from harness.specs import Model, Range
+from harness.training.estimators import with_settings
 from harness.training.trainer import Outcome, Trainer
 from harness.training.trials import Trial
 from harness.training.tuned import resolved, save_tuned
@@ -110,6 +110,7 @@ class _Search:
             raise InputError(
                 "Tuning scores each fold with settings chosen on the others, so [cv] needs 3 folds or more."
             )
+        experiment.engine.admit(experiment.task, [], [model])
         base = experiment.trial(model)
         journal = experiment.store.tuned / f"{digest(base.key, repr(dict(model.space)), grid)}.log"
         journal.parent.mkdir(parents=True, exist_ok=True)
@@ -174,7 +175,7 @@ class _Search:
             suggestion = self.study.ask(
                 {name: _distribution(span) for name, span in self.model.space.items()}
             )
-            estimator = clone(self.model.estimator).set_params(**resolved(self.model, suggestion.params))
+            estimator = with_settings(self.model.estimator, resolved(self.model, suggestion.params))
         model = replace(
             self.model, name=f"{self.model.name}@{digest(suggestion.params)[:6]}", estimator=estimator
         )

@@ -98,6 +98,39 @@ def test_a_users_pipeline_needs_no_wrapper(toy):
     assert_predicts_its_submission(toy, run)
 
 
+def test_a_formula_reads_neither_the_label_nor_the_weights(toy):
+    table, signal = toy_table()
+    table = table.assign(y=(signal > 0).astype(int), w=1 + table.id % 2)
+    toy.create(table, engine="spark", models=["formula"], cv=HOLDOUT, features=[], weight="w")
+    toy.plugin(
+        IMPORTS
+        + """
+        @hookimpl
+        def harness_models():
+            stages = [RFormula(formula="y ~ . + a:b"), LogisticRegression(maxIter=5)]
+            return [Model("formula", Pipeline(stages=stages))]
+    """
+    )
+    run = toy.run()
+    assert 0.9 < scores(run)["formula"] < 1
+    coefficients = stored_model(run, "formula", toy.workspace).summary["coefficients"]
+    assert {"a", "b", "a:b"} <= set(coefficients) and not any("harness" in name for name in coefficients)
+
+
+def test_tuning_serves_mllib_and_in_process_models(toy):
+    from pyspark.ml.classification import DecisionTreeClassifier
+
+    from harness.engines.spark import session
+
+    session.current()
+    stump = harness.Model("stump", DecisionTreeClassifier(maxDepth=0), "trees", space={"maxDepth": [3]})
+    toy.create(engine="spark", models=["tree"], cv={"folds": 3}, ensemble={"method": "best"})
+    tuned = harness.tune("toy", "stump", add=[stump], grid=True, workspace=toy.workspace, quiet=True)
+    assert scores(tuned.run)["stump_tuned"] > 0.85 > 0.6 > scores(tuned.run)["stump"]
+    assert stump.estimator.getMaxDepth() == 0
+    assert scores(harness.tune("toy", "tree", trials=2, workspace=toy.workspace).run)["tree_tuned"] > 0.7
+
+
 def test_the_target_cannot_be_put_among_the_features(toy):
     toy.create(engine="spark", models=["leaky", "linear"], cv=HOLDOUT)
     toy.plugin(

@@ -47,10 +47,14 @@ def table_bytes(dataset: Dataset) -> int:
     return max(dataset.rows * 8 * (len(dataset.kinds) + 2), sum(group.total_byte_size for group in groups))
 
 
-def workers_that_fit(dataset: Dataset, memory: int) -> int:
-    """How many fits `memory` holds at once, beside the table."""
+def workers_that_fit(dataset: Dataset, memory: int, shipped: bool = False) -> int:
+    """How many fits `memory` holds at once, beside the table.
+
+    A table that is `shipped` is also held by what carries it, and by each worker.
+    """
     size = table_bytes(dataset)
-    return max(0, (memory - size) // (size * TABLE_COPIES_PER_WORKER + WORKER_BYTES))
+    per_worker = size * (TABLE_COPIES_PER_WORKER + shipped) + WORKER_BYTES
+    return max(0, (memory - size * (1 + shipped)) // per_worker)
 
 
 @dataclass

@@ -2,8 +2,9 @@
 
 import copy
 import inspect
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, singledispatch
 from typing import Any
 
 import numpy as np
@@ -48,12 +49,23 @@ def parameters(estimator: Any) -> dict[str, Any]:
     return estimator.get_params() if hasattr(estimator, "get_params") else {}
 
 
+def _copied(estimator: Any) -> Any:
+    try:
+        return clone(estimator, safe=False)
+    except RuntimeError:  # its constructor copies an argument, as CatBoost's does
+        return copy.deepcopy(estimator)
+
+
+@singledispatch
+def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:
+    """A copy with other parameters."""
+    (estimator := _copied(estimator)).set_params(**settings)
+    return estimator
+
+
 def configured(estimator: Any, fold: Fold) -> Any:
     """A fresh copy that is seeded, uses one thread, and whose inner splits obey the plan."""
-    try:
-        estimator = clone(estimator, safe=False)
-    except RuntimeError:  # its constructor copies an argument, as CatBoost's does
-        estimator = copy.deepcopy(estimator)
+    estimator = _copied(estimator)
     current = parameters(estimator)
     changes: dict[str, Any] = {}
     for path, value in current.items():

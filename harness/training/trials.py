@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from sklearn.base import clone
 
 from harness.environment import versions
 from harness.files import digest
@@ -12,6 +11,7 @@ from harness.fingerprint import fingerprint
 from harness.folds import Split
 from harness.specs import Model
 from harness.store import Store
+from harness.training.estimators import with_settings
 from harness.training.inputs import Inputs
 from harness.training.jobs import Bench, Fit, Job
 from harness.training.predictions import Predictions
@@ -57,7 +57,7 @@ class Trial:
         model = self.model
         if model.fold_settings:
             settings = model.fold_settings[self.splits.index(split) if split is not self.refit else -1]
-            model = replace(model, estimator=clone(model.estimator).set_params(**settings))
+            model = replace(model, estimator=with_settings(model.estimator, settings))
         return Job(key, model, self.inputs, split, target, pilot, rounds)
 
     @cached_property

@@ -6,10 +6,25 @@ from pyspark.ml import classification, regression
 from pyspark.sql import DataFrame, functions
 from xgboost.spark import SparkXGBClassifier, SparkXGBRegressor
 
-from harness import Competition, Model
+from harness import Competition, Model, Range
 
 PENALTY = 1e-3
 FOREST = {"numTrees": 100, "maxDepth": 10, "minInstancesPerNode": 3}
+_PENALTY_SPACE = {"regParam": Range(1e-5, 0.3, log=True)}
+_LEAF_SPACE = {"minInstancesPerNode": Range(1, 50, log=True)}
+SPACES: dict[str, dict[str, Any]] = {
+    "linear": _PENALTY_SPACE,
+    "lasso": _PENALTY_SPACE,
+    "elastic_net": _PENALTY_SPACE | {"elasticNetParam": Range(0.1, 0.9)},
+    "tree": _LEAF_SPACE | {"maxDepth": Range(2, 12)},
+    "forest": _LEAF_SPACE | {"maxDepth": Range(4, 14)},
+    "gbt": {"maxDepth": Range(2, 7), "stepSize": Range(0.05, 0.5, log=True)},
+    "xgboost": {
+        "max_depth": Range(2, 10),
+        "learning_rate": Range(0.08, 0.5, log=True),
+        "colsample_bynode": Range(0.3, 1.0),
+    },
+}
 
 
 class RelativeRegression(regression.LinearRegression):
@@ -52,12 +67,16 @@ def _trees(competition: Competition) -> dict[str, Any]:
     }
 
 
+def _space(name: str, estimator: Any) -> dict[str, Any]:
+    return {} if isinstance(estimator, classification.OneVsRest) else SPACES[name]
+
+
 def models(competition: Competition) -> list[Model]:
     on = {"xgboost", "linear"} if competition.distributed else set()
     penalties = {"linear": 0.0, "lasso": 1.0, "elastic_net": 0.5}
     linear = {name: _linear(competition, share) for name, share in penalties.items()}
     announced = [
-        Model(f"spark_{name}", estimator, view, default=name in on)
+        Model(f"spark_{name}", estimator, view, default=name in on, space=_space(name, estimator))
         for view, estimators in (("trees", _trees(competition)), ("dense", linear))
         for name, estimator in estimators.items()
     ]

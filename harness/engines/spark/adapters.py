@@ -45,7 +45,8 @@ def prepared(frozen: bytes, train: DataFrame, seed: int | None) -> Any:
         if stage.hasParam("labelCol"):
             stage._set(labelCol=LABEL)
         if formula := setting(stage, "formula"):
-            stage._set(formula=f"{LABEL} ~{formula.partition('~')[2]}")
+            unweighted = f" - {WEIGHT}" * (WEIGHT in train.columns)  # or "." would take it in
+            stage._set(formula=f"{LABEL} ~{formula.partition('~')[2]}{unweighted}")
     _widen_bins(members, train)
     return whole
 

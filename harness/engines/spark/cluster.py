@@ -4,6 +4,7 @@ import sys
 import threading
 import uuid
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -86,6 +87,12 @@ class Cluster:
         return max(
             1, context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile())
         )
+
+    @property
+    def machines(self) -> int:
+        """How many hosts have an executor."""
+        hosts = Counter(each.host() for each in self.context._jsc.sc().statusTracker().getExecutorInfos())
+        return max(1, len(hosts - Counter([self.context.getConf().get("spark.driver.host")])))
 
     def broadcast(self, value: Any) -> Any:
         self._broadcasts.append(self.context.broadcast(value))

@@ -97,7 +97,7 @@ class ShardedRows(Rows):
             schema = [
                 StructField(f.name, VectorUDT()) if f.dataType == VectorUDT.sqlType() else f for f in fields
             ]
-            rows = self.cluster.spark.read.schema(StructType(schema)).parquet(str(directory))
+            rows = self.cluster.spark.read.schema(StructType(schema)).parquet(_on_disk(directory))
             if elements := [name for name in rows.columns if name.startswith(ELEMENT)]:
                 rows = rows.withColumn(FEATURES, array_to_vector(sql.array(*elements)))
             yield rows
@@ -114,6 +114,11 @@ class ShardedRows(Rows):
             return values[np.argsort(positions)]
 
         return np.concatenate(map_rows(self.cluster, task, self.content, {}, self.workers))
+
+
+def _on_disk(path: Path) -> str:
+    """Spark looks for a bare path in the cluster's default file system, which may be HDFS."""
+    return "file:///" + path.as_posix().lstrip("/")
 
 
 def _columns(encoded: Any, blank: float, vector: bool) -> dict[str, Any]:
@@ -238,7 +243,7 @@ class _Stage:
             names = list(step.named(blank, blank.index))
             made.select(ROW, SHARD, *map(column, written)).toDF(ROW, SHARD, *names).write.partitionBy(
                 SHARD
-            ).parquet(str(self.layer), mode="overwrite")
+            ).parquet(_on_disk(self.layer), mode="overwrite")
         return step, self._columns(names)
 
     def _roles(self, total: int) -> Extras:

@@ -96,7 +96,7 @@ class SparkEngine(Engine):
             self._cluster = Cluster(spark, store.folder, stack.enter_context(store.scratch()))
             stack.callback(self._cluster.close)
             memory, shares_store = self._cluster.inspect()
-            self._fits_per_machine = workers_that_fit(dataset, memory)
+            self._fits_per_machine = workers_that_fit(dataset, memory, shipped=True)
             self.distributed = not self._fits_per_machine
             if self.distributed and not shares_store:
                 raise InputError(
@@ -112,10 +112,8 @@ class SparkEngine(Engine):
         self._count_slots()
 
     def _count_slots(self) -> None:
-        """A data-parallel fit takes every core, and local fan-out is bounded by memory too."""
-        cluster = self._cluster
-        bounded = cluster.local or self.distributed
-        self.slots = max(1, min(cluster.cores, self._fits_per_machine)) if bounded else cluster.cores
+        """A data-parallel fit takes every core, and fan-out is bounded by memory too."""
+        self.slots = max(1, min(self._cluster.cores, self._fits_per_machine * self._cluster.machines))
 
     def build_table(self, job: FeatureJob) -> Table:
         return self.sharded_table(job) if self.distributed else build_table(job)
@@ -125,9 +123,6 @@ class SparkEngine(Engine):
 
     def admit(self, task: Task, features: list[Fitted], models: list[Model]) -> None:
         require_driver_memory(self._dataset.rows, len(task.outputs))
-        for model in models:
-            if model.space and is_mllib(model.estimator):
-                raise InputError(f"The model {model.name!r} cannot have a `space`. Use a CrossValidator.")
         if not self.distributed:
             return
         local = [f"the feature {each.name!r}" for each in features if not _runs_on_spark(each.transformer)]

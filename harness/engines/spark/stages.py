@@ -3,7 +3,7 @@
 import io
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,11 @@ from pyspark.ml.wrapper import JavaModel
 from harness.engines.spark import session
 from harness.features.views import picks_columns
 from harness.fingerprint import parts
+from harness.training.estimators import with_settings
 
 # The columns that the harness adds. No file's column is called so, so none can be taken for the label.
-LABEL, WEIGHT, POSITION = "__label__", "__weight__", "__position__"
+# An RFormula can only name those that start with a letter.
+LABEL, WEIGHT, POSITION = "harness__label", "harness__weight", "harness__position"
 BOOKKEEPING = {"uid", "logger", "_java_obj", "_paramMap", "_defaultParamMap", "_params", "_input_kwargs"}
 
 
@@ -86,6 +88,13 @@ def _parts(item: Params) -> Iterator[Any]:
     yield {name: v for name, v in vars(item).items() if name not in BOOKKEEPING and not isinstance(v, Param)}
     if isinstance(item, JavaModel):  # fitted elsewhere: what it learnt is in the JVM
         yield _java_bytes(item._java_obj)
+
+
+@with_settings.register
+def _with_settings(estimator: Params, settings: Mapping[str, Any]) -> Any:
+    """In a pipeline, the settings are those of the stage that predicts."""
+    predictor(estimator := thaw(freeze(estimator)))._set(**settings)
+    return estimator
 
 
 class _Pickler(cloudpickle.Pickler):
