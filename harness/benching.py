@@ -74,10 +74,9 @@ def bench(
             for part in (f"--{key}", given[key])
         ]
         say("Timing the harness...")
-        ours = measure(
-            [sys.executable, "-m", "harness", "run", name, "--fresh", "--json", *flags],
-            request.folder.workspace,
-        )
+        with request.store.keeping_latest():
+            command = [sys.executable, "-m", "harness", "run", name, "--fresh", "--json", *flags]
+            ours = measure(command, request.folder.workspace)
         say("Timing the baseline...")
         score, theirs = _baseline(experiment, scratch)
         return Benchmark(

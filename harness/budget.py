@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.base import clone
 
 from harness.ensemble.blend import Objective
 from harness.ensemble.stack import stack_trials
@@ -15,8 +14,9 @@ from harness.files import digest
 from harness.folds import Split
 from harness.importing import blamed_on
 from harness.publishing import publish, trained, withdraw
-from harness.records import Run
+from harness.records import CONSTANT, Run
 from harness.specs import Model, Range
+from harness.training.estimators import with_settings
 from harness.training.predictions import Predictions
 from harness.training.trainer import Outcome, Trainer
 from harness.training.trials import Trial
@@ -25,6 +25,7 @@ MAX_REPEATS, MAX_VARIANTS = 10, 60  # per model
 MORE_FOLDS_BELOW_ROWS = 20_000  # a small table gains most from larger training folds
 UNPROVEN_WEIGHT = 0.03  # the chance given to a model that the blend does not use yet
 SLACK_SECONDS = 0.4
+STACKING_SHARE = 0.05  # of the budget, kept for the stack until its cost is known
 
 
 @dataclass(eq=False)
@@ -62,7 +63,8 @@ class _Spender:
         self.stacks: list[Outcome] = []
         self.run: Run | None = None
         self.earlier_runs = {file.stem for file in experiment.store.runs.glob("*.json")}
-        self.published_at = self.publishing = self.blending = self.stacking = 0.0
+        self.published_at = self.publishing = self.blending = 0.0
+        self.stacking = STACKING_SHARE * max(0.0, deadline - time.monotonic()) if stackers else 0.0
 
     def spend(self, trials: list[Trial]) -> Run:
         for trial in trials:
@@ -71,7 +73,8 @@ class _Spender:
             self.members[trial.model.name] = Member(trial.model)
             self.trainer.add(trial)
         self._take(self.trainer.step(time.monotonic()))
-        self._publish()  # a submission exists from here on, if only the constant
+        with self.experiment.store.keeping_latest():
+            self._publish()  # a submission exists from here on, if only the constant
         self._work(improve=False)
         self._stack()
         if self._time_left() > self.publishing:
@@ -220,9 +223,9 @@ class _Spender:
             np.tile(outputs, (len(experiment.plan.test), 1)),
         )
         key = digest("constant", experiment.plan_key, outputs.tolist())
-        predictions = Predictions(key, "constant", experiment.plan_key, oof, test)
+        predictions = Predictions(key, CONSTANT, experiment.plan_key, oof, test)
         predictions.save(experiment.store.trials)
-        return Outcome(Model("constant", None), "trained", predictions)
+        return Outcome(Model(CONSTANT, None), "trained", predictions)
 
 
 def variant(model: Model, number: int, seed: int) -> Model:
@@ -237,7 +240,7 @@ def variant(model: Model, number: int, seed: int) -> Model:
         else:
             settings[name] = span[int(random.integers(len(span)))]
     with blamed_on(f"The space of {model.name!r}"):
-        estimator = clone(model.estimator).set_params(**settings)
+        estimator = with_settings(model.estimator, settings)
     return replace(
         model, name=f"{model.name}#{number}", estimator=estimator, space={}, seed=model.seed + 100 * number
     )

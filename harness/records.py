@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from harness.display import Displayable, Grid, number
 
+CONSTANT = "constant"  # the model that stands in while a budget has finished no other
 MODELS_SHOWN = 20  # with more, those without weight are only counted
 
 Status = Literal["trained", "cached", "failed", "skipped"]

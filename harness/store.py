@@ -64,6 +64,16 @@ class Store:
     def mark_latest(self, run: Run) -> None:
         write_bytes(self.root / "latest", run.run.encode())
 
+    @contextmanager
+    def keeping_latest(self) -> Iterator[None]:
+        """A run recorded in the block does not take the place of the one that `submit` would upload."""
+        latest = self.load_run() if any(self.runs.glob("*.json")) else None
+        try:
+            yield
+        finally:
+            if latest is not None:
+                self.mark_latest(latest)
+
     def load_run(self, run_id: str | None = None) -> Run:
         """The run whose id starts with `run_id`, or the latest."""
         known = [file.stem for file in self.runs.glob("*.json")]

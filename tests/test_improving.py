@@ -8,6 +8,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import harness
 from harness import InputError, Model, Range
+from harness.budget import variant
+from harness.leaderboard.checking import checked
 from harness.store import Store
 from harness.workspace import find_competition
 
@@ -68,6 +70,36 @@ def test_a_budget_stops_a_fit_and_still_submits(toy):
     run = toy.create(models=["stuck"]).run(add=[Model("stuck", Stuck())], budget=1.5)
     assert statuses(run) == {"stuck": "skipped", "constant": "trained"}
     assert np.allclose(submitted(run).y, toy.train.y.mean())
+    folder = find_competition("toy", toy.workspace)
+    with pytest.raises(InputError, match="finished no model"):
+        checked(folder, None)
+    assert checked(folder, run.submission).run.run == run.run
+
+
+def test_an_interrupted_budget_leaves_the_latest_run_in_place(toy, monkeypatch):
+    def interrupt(*arguments, **keywords):
+        raise KeyboardInterrupt
+
+    earlier = toy.create().run()
+    monkeypatch.setattr("harness.budget._Spender._work", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        toy.run(add=[Model("stuck", Stuck())], models=["stuck"], budget=60)
+    assert Store(find_competition("toy", toy.workspace)).load_run().run == earlier.run
+
+
+def test_a_budget_that_the_portfolio_uses_up_still_stacks(toy):
+    toy.create(models=["linear", "tree", "stuck"], cv={"holdout": 0.5}, ensemble={"method": "stack"})
+    assert toy.run(add=[Model("stuck", Stuck())], budget=8).ensemble == "stack"
+
+
+def test_a_model_that_cannot_be_cloned_can_be_varied(toy):
+    from catboost import CatBoostClassifier
+
+    estimator = CatBoostClassifier(10, cat_features=["colour"], verbose=0, allow_writing_files=False)
+    model = Model("cat", estimator, "raw", space={"depth": [2, 3]})
+    assert variant(model, 1, 0).estimator.get_params()["depth"] in (2, 3)
+    toy.create(cv={"folds": 3})
+    assert statuses(tune(toy, model, grid=True).run)["cat_tuned"] == "trained"
 
 
 def test_a_model_that_cannot_finish_leaves_the_budget_to_the_others(toy, monkeypatch):
@@ -124,7 +156,9 @@ def test_tuning_needs_a_space(toy):
 def test_bench_scores_both_sides_on_the_same_folds(toy):
     table, signal = toy_table(160)
     toy.create(table.assign(y=signal, w=1 + table.id % 2), metric="rmse", weight="w", cv={"folds": 2})
+    latest = toy.run(models=["tree"])
     result = harness.bench("toy", workspace=toy.workspace)
+    assert Store(find_competition("toy", toy.workspace)).load_run().run == latest.run
     assert result.harness.cv_score == toy.run().cv_score
     assert result.baseline.cv_score == pytest.approx(result.harness.cv_score, rel=0.3)
     assert min(result.harness.peak_mb, result.baseline.peak_mb) > 30

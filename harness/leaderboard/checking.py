@@ -7,7 +7,7 @@ from harness.errors import InputError
 from harness.files import file_digest
 from harness.options import Options, Request
 from harness.reading.text import read_text, require_plain_csv
-from harness.records import Run
+from harness.records import CONSTANT, Run
 from harness.store import Store
 from harness.submission import Field, Template
 from harness.workspace import Folder
@@ -56,6 +56,11 @@ def _refuse_unless_real(run: Run) -> None:
 def _of_run(run: Run) -> Candidate:
     _refuse_unless_real(run)
     path = Path(run.submission)
+    if [model.name for model in run.models if model.trial] == [CONSTANT] and run.options["budget"]:
+        raise InputError(
+            f"Run {run.run} finished no model, so it predicts a constant. Allow a larger --budget, or to "
+            f"upload it anyway, name it: harness submit {run.competition} {path}"
+        )
     if not path.is_file():
         raise InputError(f"{path} is gone. Write it again with: harness run {run.competition}")
     if file_digest(path) != run.submission_sha256:
