@@ -8,7 +8,9 @@ from sklearn import metrics
 from sklearn.dummy import DummyRegressor
 
 from harness import InputError, Model
+from harness.experiment import open_experiment
 from harness.layout import class_columns
+from harness.options import Options, Request
 from harness_plugins import metrics as built_in
 
 TARGETS = {
@@ -261,3 +263,15 @@ def test_wrapped_estimators_train_with_weights_and_forward_folds(toy):
     run = toy.run(add=added)
     assert not {model.name: model.error for model in run.models if model.error}
     assert run.cv_score > 0.9
+
+
+def test_many_classes_keep_the_smooth_models_and_shorten_the_boosters(toy):
+    def defaults(classes):
+        table, _ = toy_table(4000)
+        toy.create(table.assign(y=table.id % classes), metric="log_loss", models=None)
+        with open_experiment(Request.of("toy", Options(workspace=toy.workspace))) as experiment:
+            return {model.name: model.estimator for model in experiment.chosen_models()[0]}
+
+    few, many = defaults(3), defaults(40)
+    assert {"kernel", "mlp"} <= set(many) and "lightgbm_extra" in set(few) - set(many)
+    assert many["lightgbm"].max_rounds * 3 == few["lightgbm"].max_rounds

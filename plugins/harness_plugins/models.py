@@ -10,23 +10,32 @@ from sklearn.preprocessing import StandardScaler
 
 from harness import Competition, Model, Range, hookimpl
 from harness_plugins.boosters import CatBoost, LightGBM, XGBoost
-from harness_plugins.learners import Kernel, Lasso, Linear, Network
+from harness_plugins.learners import Kernel, Lasso, Linear, Network, SmoothModel
 from harness_plugins.portfolio import GENERATED, PRESETS, SETTINGS, SIZES, SPACES
 from harness_plugins.smooth import Smooth
 
 RAMPS_UP_TO_COLUMNS = 150
 GENERATED_UP_TO_CELLS = 50_000_000
+# A round grows a tree per class, so beyond this many classes boosters take fewer, longer steps.
+STRIDE_CLASSES, MAX_STRIDE = 8, 3
 
 
 @hookimpl
 def harness_models(competition: Competition) -> list[Model]:
     task, rows, columns = competition.task, competition.rows, len(competition.columns)
     size = next(position for position, most in enumerate(SIZES.values()) if rows <= most)
-    work = rows * sum(max(1, len(target.outputs) / 2) for target in task.targets)
-    on = [name for name, most, widest in PRESETS[competition.preset] if work <= most and columns <= widest]
     models = {model.name: model for model in _models(competition)}
+    on = [
+        name
+        for name, most, widest in PRESETS[competition.preset]
+        if _work(competition, models[name]) <= most and columns <= widest
+    ]
+    stride = min(max(len(target.outputs) for target in task.targets) / STRIDE_CLASSES, MAX_STRIDE)
     for name, settings in SETTINGS.items():
         sized = {key: value[size] if isinstance(value, tuple) else value for key, value in settings.items()}
+        if stride > 1 and "max_rounds" in sized:
+            sized["learning_rate"] *= stride**0.5
+            sized["max_rounds"] = int(sized["max_rounds"] / stride)
         models[name].estimator.set_params(**sized)
     return [
         replace(
@@ -36,6 +45,12 @@ def harness_models(competition: Competition) -> list[Model]:
         )
         for name in dict.fromkeys([*on, *models])
     ]
+
+
+def _work(competition: Competition, model: Model) -> float:
+    """Rows x targets, and x half the classes for models whose time grows with them as a booster's does."""
+    per_class = 0 if isinstance(model.estimator, SmoothModel) else 0.5
+    return competition.rows * sum(max(1, len(each.outputs) * per_class) for each in competition.task.targets)
 
 
 def _models(competition: Competition) -> list[Model]:

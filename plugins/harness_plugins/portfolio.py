@@ -9,7 +9,7 @@ from harness import Range
 SIZES = {"small": 15_000, "medium": 100_000, "large": inf}
 
 # Per preset, in training order: each model, with the most work and the most columns that it is used for.
-# Work is rows x targets x half the classes, which is what a booster's time grows with.
+# Work is rows x targets x half the classes; `models._work` has the details.
 PRESETS: dict[str, list[tuple[str, float, float]]] = {
     "quick": [("lightgbm_quick", inf, inf), ("spline", 50_000, 150)],
     "default": [
