@@ -70,7 +70,7 @@ def large_csv(tmp_path_factory):
 
 def measure(benchmark, code, path, rows, directory):
     command = [sys.executable, "-c", f"import sys{code}{REPORT}", path, directory]
-    output = benchmark.pedantic(subprocess.check_output, (command,), rounds=1)
+    output = benchmark.pedantic(subprocess.check_output, (command,), rounds=5)
     rows_read, benchmark.extra_info["peak_mb"] = json.loads(output)
     assert rows_read == rows
 
