@@ -15,7 +15,7 @@ FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 def stack(train, y, test):
     """The stacking estimator, cross-validated for a score and then fitted for a submission."""
-    from harness_plugins.baseline import stack
+    from harness_plugins.models.baseline import stack
 
     model = stack(classify=True)
     oof = cross_val_predict(model, train, y, cv=FOLDS, method="predict_proba", n_jobs=-1)[:, 1]

@@ -12,9 +12,9 @@ import pytest
 from scipy.special import expit, logit
 
 import harness
-from harness.store import Store
+from harness.project.store import Store
+from harness.project.workspace import find_competition
 from harness.training.predictions import Predictions
-from harness.workspace import find_competition
 
 ROWS = int(os.environ.get("HARNESS_BENCH_BLEND_ROWS", "20000"))
 MODELS_PER_RUN = 5

@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from tables import HARNESS, write_competition
 
-from harness.measuring import measure
+from harness.base.measuring import measure
 
 RIVALS = Path(__file__).with_name("rivals.py")
 RUN = [*HARNESS, "run", "bench", "--json", "--out", "ours.csv"]
@@ -37,7 +37,7 @@ def once(benchmark, command, workspace):
 @pytest.mark.parametrize("rows", [1_000, 10_000])
 def test_a_stack_beside_scikit_learns(benchmark, tmp_path, rows):
     plugin = PLUGIN.format(
-        models="from harness_plugins.baseline import estimators\nMODELS = estimators(True)"
+        models="from harness_plugins.models.baseline import estimators\nMODELS = estimators(True)"
     )
     settings = 'models = ["forest", "boosting", "linear"]\n[ensemble]\nmethod = "stack"\nstacker = "final"'
     data = write_competition(tmp_path, rows, plugin, settings)

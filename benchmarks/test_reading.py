@@ -22,7 +22,7 @@ HARNESS = """
 from pathlib import Path
 from harness.reading.ingest import read_dataset
 from harness.reading.locate import locate
-from harness.reading.settings import ReadSettings
+from harness.project.read_settings import ReadSettings
 settings = ReadSettings(id="id", target="target")
 data, out = map(Path, sys.argv[1:3])
 rows = read_dataset(locate(data, settings, out), settings, out).train_rows

@@ -13,9 +13,10 @@ import pytest
 
 from harness.diagnosis import warnings_for
 from harness.ensemble.choice import choose
-from harness.experiment import open_experiment
-from harness.options import Options, Request
-from harness.publishing import trained
+from harness.experiment.experiment import open_experiment
+from harness.experiment.request import Request
+from harness.pipeline.publish import trained
+from harness.project.options import Options
 
 ROWS = int(os.environ.get("HARNESS_BENCH_REPORT_ROWS", "200000"))
 ROUNDS = 1

@@ -3,33 +3,33 @@
 from importlib import import_module
 from typing import Any
 
-from harness.errors import HarnessError, InputError
+from harness.base.errors import HarnessError, InputError
 from harness.hooks import hookimpl
 from harness.specs import Derive, DropRows, Fitted, GroupStat, Lookup, Metric, Model, Range, Target
 
 # Imported on first use, so that the command line starts without pandas and scikit-learn.
 _LAZY = {
-    "Column": "harness.features.columns",
-    "Competition": "harness.competition",
-    "Run": "harness.records",
+    "Column": "harness.frames.columns",
+    "Competition": "harness.experiment.competition",
+    "Run": "harness.project.records",
     "View": "harness.features.views",
-    "bench": "harness.benching",
-    "blend": "harness.history.blending",
-    "check": "harness.checking.checks",
-    "clean": "harness.history.cleaning",
-    "compare": "harness.history.comparing",
-    "download": "harness.leaderboard.downloading",
-    "export": "harness.history.exchange",
-    "import_predictions": "harness.history.exchange",
-    "new": "harness.creating.creation",
-    "plugins": "harness.inventory",
-    "predict": "harness.predicting",
-    "report": "harness.reporting.page",
-    "run": "harness.running",
-    "runs": "harness.history.listing",
-    "submissions": "harness.leaderboard.history",
-    "submit": "harness.leaderboard.submitting",
-    "tune": "harness.tuning",
+    "bench": "harness.commands.bench",
+    "blend": "harness.commands.blend",
+    "check": "harness.commands.check.checks",
+    "clean": "harness.commands.clean",
+    "compare": "harness.commands.compare",
+    "download": "harness.commands.download",
+    "export": "harness.commands.exchange.exporting",
+    "import_predictions": "harness.commands.exchange.importing",
+    "new": "harness.commands.new.creation",
+    "plugins": "harness.commands.plugins",
+    "predict": "harness.commands.predict",
+    "report": "harness.commands.report.page",
+    "run": "harness.commands.run",
+    "runs": "harness.commands.runs",
+    "submissions": "harness.commands.submissions",
+    "submit": "harness.commands.submit",
+    "tune": "harness.commands.tune",
 }
 
 __all__ = [

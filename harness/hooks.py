@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from harness.competition import Competition
+    from harness.experiment.competition import Competition
     from harness.specs import Feature, Metric, Model, Target
 
 hookspec = pluggy.HookspecMarker("harness")

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import narwhals as nw
     import pandas as pd
 
-    from harness.features.columns import Column
+    from harness.frames.columns import Column
 
 # A Narwhals expression, several by output name, or a function of a pandas frame.
 Formula: TypeAlias = "nw.Expr | Mapping[str, nw.Expr] | Callable[[pd.DataFrame], Any]"

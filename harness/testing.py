@@ -10,14 +10,15 @@ from typing import Any
 import pandas as pd
 import tomlkit
 
-from harness.checking.checks import Checked, verify
-from harness.checking.sampling import sampled_experiment
-from harness.errors import InputError, suggest
-from harness.experiment import Experiment
-from harness.options import Options, Request
+from harness.base.errors import InputError, suggest
+from harness.commands.check.checks import Checked, verify
+from harness.commands.check.sampling import sampled_experiment
+from harness.experiment.experiment import Experiment
+from harness.experiment.request import Request
+from harness.experiment.survey import survey
+from harness.project.options import Options
+from harness.project.workspace import CONFIG_FILE
 from harness.specs import Feature, Model
-from harness.survey import survey
-from harness.workspace import CONFIG_FILE
 
 __all__ = ["check_feature", "check_model"]
 

@@ -8,10 +8,10 @@ import pytest
 from conftest import toy_table
 
 from harness.engines.spark.requirements import java_version
-from harness.store import Store
+from harness.project.store import Store
+from harness.project.workspace import find_competition
 from harness.training.jobs import load_pickle
 from harness.training.predictions import Predictions
-from harness.workspace import find_competition
 
 needs_java = pytest.mark.skipif(
     not os.environ.get("CI") and (java_version() or 0) < 17, reason="Spark needs Java 17 or later"

@@ -14,7 +14,7 @@ import pandas as pd
 from contest import CONTESTS
 from matplotlib.figure import Figure
 
-from harness.measuring import measure
+from harness.base.measuring import measure
 
 HERE = Path(__file__).parent
 RESULTS, PLOT = HERE / "results.csv", HERE.parents[1] / "docs" / "loss-against-time.svg"

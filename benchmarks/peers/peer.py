@@ -14,7 +14,7 @@ AUTOGLUON = {
     "autogluon-best": "best_quality",
     "autogluon-v150": "best_quality_v150",
 }
-BASELINE = Path(__file__).parents[2] / "plugins/harness_plugins/baseline.py"
+BASELINE = Path(__file__).parents[2] / "plugins/harness_plugins/models/baseline.py"
 
 
 def fitted(peer, train, y, metric, classify, scratch):

@@ -6,9 +6,9 @@ import sys
 
 import typer
 
+from harness.base.display import say
+from harness.base.errors import HarnessError
 from harness.cli import creating, history, improving, kaggle_commands, reporting, running
-from harness.display import say
-from harness.errors import HarnessError
 
 app = typer.Typer(
     help="Cross-validate, stack and submit tabular competitions.",

@@ -31,7 +31,7 @@ def new(
     if context.args and not target:
         context.fail(f"Unexpected argument {context.args[0]!r}. Give the files with --data.")
 
-    from harness.creating import creation, writing
+    from harness.commands.new import creation, writing
 
     created = creation.new(
         name,
@@ -57,7 +57,7 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Check the settings, data and plugins on a sample, or a submission file."""
-    from harness.checking import checks
+    from harness.commands.check import checks
 
     options = {"data": data, "models": models, "recipe": recipe, "engine": engine, "master": master}
     emit(checks.check(name, file, **options), as_json)

@@ -18,7 +18,7 @@ def _split(names: str | None) -> list[str]:
 @app.command()
 def runs(name: Name, as_json: Json = False) -> None:
     """List the runs, and what changed between them."""
-    from harness.history import listing
+    from harness.commands import runs as listing
 
     emit(listing.runs(name), as_json)
 
@@ -32,7 +32,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Say whether two runs differ by more than noise."""
-    from harness.history import comparing
+    from harness.commands import compare as comparing
 
     emit(comparing.compare(name, first, second, data=data), as_json)
 
@@ -47,7 +47,7 @@ def blend(
     as_json: Json = False,
 ) -> None:
     """Ensemble all stored and imported models that share a run's folds."""
-    from harness.history import blending
+    from harness.commands import blend as blending
 
     emit(blending.blend(name, run=run, without=_split(without), out=out, data=data), as_json)
 
@@ -63,9 +63,9 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a run's folds, and its out-of-fold and test predictions."""
-    from harness.history import exchange
+    from harness.commands.exchange import exporting
 
-    emit(exchange.export(name, directory, run=run, model=model, format=file_format, data=data), as_json)
+    emit(exporting.export(name, directory, run=run, model=model, format=file_format, data=data), as_json)
 
 
 @app.command("import")
@@ -79,9 +79,9 @@ def import_predictions(
     as_json: Json = False,
 ) -> None:
     """Take in predictions made elsewhere on a run's folds, for blending."""
-    from harness.history import exchange
+    from harness.commands.exchange import importing
 
-    emit(exchange.import_predictions(name, model, oof, test, run=run, data=data), as_json)
+    emit(importing.import_predictions(name, model, oof, test, run=run, data=data), as_json)
 
 
 @app.command()
@@ -97,7 +97,7 @@ def clean(
     as_json: Json = False,
 ) -> None:
     """Free disk space. Runs and their predictions stay unless you name them."""
-    from harness.history import cleaning
+    from harness.commands import clean as cleaning
 
     cleaned = cleaning.clean(
         name, runs=_split(runs), keep=keep, uploaded=uploaded, imports=_split(imports), dry_run=dry_run

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from harness.base.display import printable
 from harness.cli.shared import Name
-from harness.display import printable
 
 app = typer.Typer()
 
@@ -18,7 +18,7 @@ def report(
     out: Annotated[Path | None, typer.Option(help="Write here, not to submissions/NAME/RUN.html.")] = None,
 ) -> None:
     """Write an HTML page on a run's data, models and errors."""
-    from harness.reporting import page
+    from harness.commands.report import page
 
     result = page.report(name, run, out=out)
     warnings = [f"Warning: {warning}" for warning in result.verdict.warnings]

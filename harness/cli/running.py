@@ -33,8 +33,9 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Cross-validate, ensemble and write the submission."""
-    from harness.options import Options, Request
-    from harness.running import answer
+    from harness.commands.run import answer
+    from harness.experiment.request import Request
+    from harness.project.options import Options
 
     options = Options(data, recipe, models, preset, budget, seed, refit, engine, master, fresh=fresh)
     emit(answer(Request.of(name, options), out, STARTED, submit), as_json)
@@ -48,8 +49,8 @@ def predict(
     out: Annotated[Path | None, typer.Option(help="Write here, not to standard output.")] = None,
 ) -> None:
     """Score new rows with a run's models."""
-    from harness import predicting
-    from harness.submission import write_csv
+    from harness.commands import predict as predicting
+    from harness.task.submission import write_csv
 
     predictions = predicting.predict(name, file, run=run, out=out)
     if out is None:
@@ -67,6 +68,6 @@ def plugins(
     as_json: Json = False,
 ) -> None:
     """List the features, models and metrics, and where each came from."""
-    from harness import inventory
+    from harness.commands import plugins as inventory
 
     emit(inventory.plugins(name, data=data, recipe=recipe, engine=engine), as_json)

@@ -8,7 +8,7 @@ from harness.diagnosis.leaks import copies_across_folds, giveaway_columns
 from harness.diagnosis.sample import Sample
 from harness.diagnosis.shift import unlike_test_set
 from harness.ensemble.choice import Ensemble
-from harness.experiment import Experiment
+from harness.experiment.experiment import Experiment
 
 
 def warnings_for(experiment: Experiment, ensemble: Ensemble, constant: float) -> list[str]:

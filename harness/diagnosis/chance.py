@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from harness.display import number
+from harness.base.display import number
 from harness.ensemble.choice import Ensemble, Judge
-from harness.sampling import pick
+from harness.frames.sampling import pick
 
 STANDARD_ERRORS = 3  # more than the usual 2: folds share training rows, so their errors are not independent
 BEYOND_DOUBT = 12

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from harness.base.errors import listing
 from harness.diagnosis.sample import ROWS, Sample
-from harness.errors import listing
-from harness.folds import TRAIN, VALID
-from harness.sampling import lots_by_value, pick
+from harness.frames.sampling import lots_by_value, pick
+from harness.task.folds import TRAIN, VALID
 
 # A diamond's weight explains 0.94 of its price, and is no leak.
 ALMOST_PERFECT = 0.98

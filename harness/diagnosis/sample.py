@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from harness.experiment import Experiment
-from harness.features.columns import Column, tidy_column
-from harness.features.table import read_columns
-from harness.sampling import pick, read_rows_at
+from harness.experiment.experiment import Experiment
+from harness.frames.columns import Column, tidy_column
+from harness.frames.loading import read_columns
+from harness.frames.sampling import pick, read_rows_at
 
 ROWS = 5000  # of the training rows, and as many of the test rows
 

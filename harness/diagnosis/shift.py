@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.diagnosis.sample import Sample
-from harness.features.columns import numbers
+from harness.frames.columns import numbers
 
 MIN_TEST_ROWS = 10
 # A number that grows from train to test may be a mere row count, so its name must speak of time.

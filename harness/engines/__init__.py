@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from harness.dataset import Dataset
-    from harness.engines.base import Engine
-    from harness.options import Options
-    from harness.store import Store
+    from harness.project.options import Options
+    from harness.project.store import Store
+    from harness.reading.dataset import Dataset
+    from harness.training.engine import Engine
 
 
 def open_engine(name: str, dataset: "Dataset", store: "Store", options: "Options") -> "Engine":
@@ -18,7 +18,7 @@ def open_engine(name: str, dataset: "Dataset", store: "Store", options: "Options
 
         return SparkEngine(dataset, store, options)
     if options.master or options.spark:
-        from harness.errors import InputError
+        from harness.base.errors import InputError
 
         raise InputError("A Spark master or session needs the Spark engine. Leave out `--engine local`.")
     from harness.engines.local import LocalEngine

@@ -24,13 +24,13 @@ import pyarrow.parquet as pq
 from joblib.externals import loky
 from threadpoolctl import threadpool_limits
 
-from harness.dataset import Dataset
-from harness.engines.base import Engine
-from harness.environment import available_memory
-from harness.errors import InputError
+from harness.base.environment import available_memory
+from harness.base.errors import InputError
+from harness.base.importing import located, pickled
 from harness.features.table import FeatureJob, Table, build_table
-from harness.importing import located, pickled
-from harness.store import Store
+from harness.project.store import Store
+from harness.reading.dataset import Dataset
+from harness.training.engine import Engine
 from harness.training.jobs import Bench, Job, execute
 
 # Forked workers share the imports and the table. Only on Linux is forking safe.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harness.task import Labels, Task
+from harness.task.task import Labels, Task
 
 ROUNDS = 40
 MAX_ROWS = 40_000  # enough to fit a handful of weights

@@ -7,8 +7,8 @@ import numpy as np
 
 from harness.ensemble.blend import ROUNDS, Objective, mixed
 from harness.ensemble.rules import tune_rules
-from harness.folds import Plan
-from harness.task import Labels, Rule, Task
+from harness.task.folds import Plan
+from harness.task.task import Labels, Rule, Task
 from harness.training.predictions import Predictions
 
 

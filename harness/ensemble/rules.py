@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from harness.task import Labels, Rule, Task
+from harness.task.task import Labels, Rule, Task
 
 THRESHOLDS = 40
 CUT_STEPS = (0.24, 0.12, 0.06, 0.03)

@@ -6,14 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from harness.experiment import Experiment
-from harness.features.columns import keyed
-from harness.files import digest
-from harness.folds import UNUSED
-from harness.specs import Model
-from harness.task import Task
+from harness.frames.columns import keyed
+from harness.task.task import Task
 from harness.training.predictions import Predictions
-from harness.training.trials import Trial
 
 FLOOR = 1e-4
 
@@ -26,31 +21,6 @@ def stack_columns(task: Task, outputs: dict[str, np.ndarray]) -> pd.DataFrame:
             values = np.log((values + FLOOR) / (1 - values + FLOOR))
         columns |= {f"{model}: {name}": column for name, column in zip(task.outputs, values.T, strict=True)}
     return keyed(pd.DataFrame(columns, copy=False))
-
-
-def stack_trials(
-    experiment: Experiment, stackers: Sequence[Model], members: Sequence[Predictions]
-) -> list[Trial]:
-    if len(members) < (1 if experiment.config.ensemble.method == "stack" else 2):
-        return []
-    trials = (_stack_trial(experiment, stacker, members) for stacker in stackers)
-    return [trial for trial in trials if trial.splits]
-
-
-def _stack_trial(experiment: Experiment, model: Model, members: Sequence[Predictions]) -> Trial:
-    plan, outputs = experiment.plan, {}
-    for member in members:
-        outputs[member.name] = values = np.full((experiment.dataset.rows, member.test.shape[1]), np.nan)
-        values[: len(member.mean_oof)] = member.mean_oof
-        values[plan.test] = member.test
-    keys = tuple(member.key for member in members)
-    inputs = experiment.catalogue.inputs(model, stack_columns(experiment.task, outputs), digest(keys))
-    splits = [experiment.filtered(split) for split in plan.second_level if len(split.train)]
-    refit = None
-    if experiment.refit:
-        unscored = np.setdiff1d(np.flatnonzero(plan.everything.roles != UNUSED), plan.validated)
-        refit = experiment.filtered(plan.everything.without(unscored))
-    return Trial(model, inputs, experiment.bench, experiment.plan_key, splits, refit, keys)
 
 
 def completed(stacker: Predictions, members: Sequence[Predictions]) -> Predictions:

@@ -9,8 +9,8 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from harness.errors import InputError, listing, suggest
-from harness.features.columns import tidy
+from harness.base.errors import InputError, listing, suggest
+from harness.frames.columns import tidy
 from harness.specs import Formula
 
 PROBE_ROWS = 48

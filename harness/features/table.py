@@ -10,13 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.dataset import Dataset, Kind
-from harness.errors import InputError, listing
-from harness.features.columns import Column, content_digest, keyed, profile, tidy, tidy_column
+from harness.base.errors import InputError, listing
+from harness.base.files import atomic, digest
+from harness.base.fingerprint import fingerprint
+from harness.base.importing import blamed_on, pickled
 from harness.features.formulas import alone_alike, evaluate, expressions, missing_column, row_wise
-from harness.files import atomic, digest
-from harness.fingerprint import fingerprint
-from harness.importing import blamed_on, pickled
+from harness.frames.columns import Column, content_digest, profile, tidy
+from harness.frames.loading import as_frame, read_columns
+from harness.reading.dataset import Dataset, Kind
 from harness.specs import Derive, DropRows, GroupStat, Lookup, names
 
 LabelFree = Derive | GroupStat | Lookup
@@ -57,18 +58,6 @@ class Table:
         frame = self.frame.iloc[rows]
         frame = pd.concat([frame, labels.set_axis(frame.index)], axis=1)
         return rows[evaluate(feature.name, feature.condition, frame).iloc[:, 0].to_numpy() == 1]
-
-
-def read_columns(paths: Sequence[Path], wanted: Sequence[str]) -> dict[str, pa.ChunkedArray]:
-    table = pa.concat_tables(pq.ParquetFile(path).read(list(wanted)) for path in paths)
-    return {name: table[name] for name in wanted}
-
-
-def as_frame(columns: dict[str, pa.ChunkedArray]) -> pd.DataFrame:
-    """Empties `columns` as it goes, so that the table is never held twice."""
-    converted = {name: tidy_column(columns.pop(name).to_pandas()) for name in list(columns)}
-    pa.default_memory_pool().release_unused()
-    return keyed(pd.DataFrame(converted, copy=False))
 
 
 def build_table(job: FeatureJob) -> Table:

@@ -11,8 +11,8 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from harness.errors import InputError, suggest
-from harness.features.columns import Column, codes, numbers
+from harness.base.errors import InputError, suggest
+from harness.frames.columns import Column, codes, numbers
 from harness.specs import Model
 
 SCALING_SAMPLE = 100_000

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.dataset import ID, ROW, Kind
-from harness.errors import InputError, listing, suggest
+from harness.base.errors import InputError, listing, suggest
+from harness.project.read_settings import ReadSettings
+from harness.reading.dataset import ID, ROW, Kind
 from harness.reading.evidence import Evidence
 from harness.reading.header import Expected, fold, match_names
 from harness.reading.parts import Part
-from harness.reading.settings import ReadSettings
 from harness.reading.sources import UNNAMED_INDEX, Source, open_source
 
 

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.errors import InputError, listing
+from harness.base.errors import InputError, listing
 from harness.reading.limits import check_width
 from harness.reading.records import Record, read_lines, read_records
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.dataset import ID
-from harness.errors import InputError
+from harness.base.errors import InputError
+from harness.reading.dataset import ID
 from harness.reading.parts import Batch, Part
 from harness.reading.plans import Plan
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from harness.dataset import ROW, DataFiles, Dataset, Kind
-from harness.files import atomic
+from harness.base.files import atomic
+from harness.project.read_settings import ReadSettings
 from harness.reading.columns import (
     check_declared,
     column_notes,
@@ -20,13 +20,13 @@ from harness.reading.columns import (
     require,
     train_columns,
 )
+from harness.reading.dataset import ROW, DataFiles, Dataset, Kind
 from harness.reading.evidence import Evidence
 from harness.reading.header import Expected, match_names
 from harness.reading.ids import with_ids, with_row_numbers
 from harness.reading.parts import Part
 from harness.reading.plans import Habits, Plan, make_plan, settle_doubts
 from harness.reading.schema import has_units, infer_kind, is_timestamp
-from harness.reading.settings import ReadSettings
 from harness.reading.sources import Source, open_source
 from harness.reading.writing import write_parts
 

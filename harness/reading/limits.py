@@ -1,6 +1,6 @@
 """The sizes past which a file is refused. Each is well above what competitions publish."""
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 
 MAX_COLUMNS = 20_000
 MAX_CELL_CHARACTERS = 1_000_000

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from harness.dataset import DataFiles
-from harness.errors import InputError, listing, suggest
-from harness.files import atomic, digest
+from harness.base.errors import InputError, listing, suggest
+from harness.base.files import atomic, digest
+from harness.reading.dataset import DataFiles
 from harness.reading.streams import PACKINGS, open_member, readable, table_stem, zipped_tables
 
 if TYPE_CHECKING:
-    from harness.reading.settings import FileNames, ReadSettings
+    from harness.project.read_settings import FileNames, ReadSettings
 
 # For each role, the usual name and then looser ones, such as `application_train`.
 USUAL_STEMS = {

@@ -9,7 +9,7 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 from harness.reading.cells import Cells
 from harness.reading.evidence import Evidence
 from harness.reading.sources import Source

@@ -8,13 +8,13 @@ from functools import partial, reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.dataset import Kind
-from harness.errors import InputError
+from harness.base.errors import InputError
+from harness.project.read_settings import ReadSettings
 from harness.reading.cells import Cells
+from harness.reading.dataset import Kind
 from harness.reading.header import match_names
 from harness.reading.parts import Batch, Part
 from harness.reading.schema import FEW_STRAYS, Choice, choose_date, choose_number, decimal_mark
-from harness.reading.settings import ReadSettings
 from harness.reading.spellings import COMMA, NUMBER_SPELLINGS, POINT, TIMESTAMP
 
 STORED: dict[Kind, pa.DataType] = {"number": pa.float64(), "date": TIMESTAMP}

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 from harness.reading.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS
 from harness.reading.streams import open_bytes
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.dataset import Kind
+from harness.reading.dataset import Kind
 from harness.reading.evidence import Evidence
 from harness.reading.spellings import COMMA, ISO, NUMBER_SPELLINGS, POINT
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from harness.errors import InputError, describe
+from harness.base.errors import InputError, describe
 from harness.reading.header import Expected, find_layout
 from harness.reading.limits import MAX_CELL_CHARACTERS, check_width
 from harness.reading.records import Record, read_lines, read_records

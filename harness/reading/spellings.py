@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 
 POINT, COMMA, TRUTH = ".", ",", "true/false"
 NUMBER_SPELLINGS = (POINT, COMMA, TRUTH)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 from harness.reading.limits import check_unpacked_size
 
 PACKINGS = (".gz", ".zip")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.csv
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 from harness.reading.cells import Cells
 from harness.reading.header import Expected
 from harness.reading.sources import ParquetSource, open_source

@@ -12,10 +12,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.dataset import ROW
+from harness.project.read_settings import ReadSettings
+from harness.reading.dataset import ROW
 from harness.reading.parts import Part
 from harness.reading.plans import Plan, settle_doubts
-from harness.reading.settings import ReadSettings
 
 SAMPLE_ROWS = 1000
 FEW_VALUES = 300

@@ -12,9 +12,9 @@ from scipy import special
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from harness.errors import InputError
-from harness.folds import Pairs, Scheme
-from harness.task import TargetColumn
+from harness.base.errors import InputError
+from harness.task.folds import Pairs, Scheme
+from harness.task.task import TargetColumn
 
 THREAD_PARAMETERS = ("n_jobs", "nthread", "num_threads", "thread_count")
 

@@ -11,16 +11,16 @@ import joblib
 import pandas as pd
 from filelock import FileLock
 
-from harness.errors import InputError, suggest
-from harness.features.columns import Column, profile
-from harness.features.fitted import FittedStep, fit_step
+from harness.base.errors import InputError, suggest
+from harness.base.files import atomic, digest
+from harness.base.fingerprint import fingerprint
+from harness.base.importing import blamed_on
 from harness.features.table import Table, require
 from harness.features.views import View, view_of
-from harness.files import atomic, digest
-from harness.fingerprint import fingerprint
-from harness.importing import blamed_on
+from harness.frames.columns import Column, profile
 from harness.specs import Fitted, Model, names
 from harness.training.estimators import Fold
+from harness.training.fitted import FittedStep, fit_step
 
 T = TypeVar("T")
 Encoder = Callable[..., tuple[bytes, Any, Any]]  # `encode`, or an engine's own way of doing it

@@ -11,13 +11,13 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
-from harness.errors import InputError
+from harness.base.errors import InputError
+from harness.base.files import digest, write_bytes
 from harness.features.table import Table
-from harness.files import digest, write_bytes
-from harness.folds import Scheme, Split
+from harness.project.store import Store
 from harness.specs import Model
-from harness.store import Store
-from harness.task import Labels, Task
+from harness.task.folds import Scheme, Split
+from harness.task.task import Labels, Task
 from harness.training.estimators import Fold, Learner, configured
 from harness.training.inputs import Encoder, Inputs, Preprocessing, encode_shared
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.files import atomic, read_json, write_json
+from harness.base.files import atomic, read_json, write_json
 
 DECISIONS = "decisions.parquet"  # of an ensemble with tuned rules: its labels for the validated rows
 

@@ -6,12 +6,12 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from harness.engines.base import Engine
-from harness.errors import describe
-from harness.progress import Progress
-from harness.records import Status
+from harness.base.errors import describe
+from harness.base.progress import Progress
+from harness.project.records import Status
+from harness.project.store import Store
 from harness.specs import Model
-from harness.store import Store
+from harness.training.engine import Engine
 from harness.training.jobs import Job
 from harness.training.predictions import Predictions
 from harness.training.trials import Trial

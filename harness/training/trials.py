@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from harness.environment import versions
-from harness.files import digest
-from harness.fingerprint import fingerprint
-from harness.folds import Split
+from harness.base.environment import versions
+from harness.base.files import digest
+from harness.base.fingerprint import fingerprint
+from harness.project.store import Store
 from harness.specs import Model
-from harness.store import Store
+from harness.task.folds import Split
 from harness.training.estimators import with_settings
 from harness.training.inputs import Inputs
 from harness.training.jobs import Bench, Fit, Job

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.files import digest, read_json, write_json
+from harness.base.files import digest, read_json, write_json
+from harness.project.store import Store
 from harness.specs import Model, Range
-from harness.store import Store
 
 
 def resolved(model: Model, point: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 MODULES = (
     "harness_plugins.metrics",
-    "harness_plugins.default_features",
-    "harness_plugins.models",
-    "harness_plugins.spark",
+    "harness_plugins.features.defaults",
+    "harness_plugins.models.catalogue",
+    "harness_plugins.models.spark",
 )

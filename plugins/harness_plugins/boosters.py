@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from harness_plugins.loss_model import LossModel
+from harness_plugins.models.loss_model import LossModel
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # matrix, target, weights
 PATIENCE = 20

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.model_selection import KFold
 from sklearn.utils.metaestimators import available_if
 
-from harness.features.columns import codes
+from harness.frames.columns import codes
 
 MAX_ENCODED_CLASSES = 6
 
@@ -61,7 +61,7 @@ class TargetMeans(TransformerMixin, BaseEstimator):
     @available_if(lambda self: type(self).choose_keys is TargetMeans.choose_keys)
     def for_spark(self) -> Any:
         """Its counterpart for a table that is too large for one process."""
-        from harness_plugins.spark_means import SparkTargetMeans
+        from harness_plugins.features.spark_means import SparkTargetMeans
 
         return SparkTargetMeans(self.keys, self.smoothing, self.robust)
 

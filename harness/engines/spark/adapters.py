@@ -18,13 +18,13 @@ from pyspark.sql.types import ArrayType
 from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
+from harness.base.errors import InputError
 from harness.engines.spark import stages
 from harness.engines.spark.frames import ELEMENT, FEATURES, Rows, column, in_order
 from harness.engines.spark.shortcuts import shortcut
 from harness.engines.spark.stages import LABEL, POSITION, WEIGHT, setting
 from harness.engines.spark.summaries import summarise, vector_names
-from harness.errors import InputError
-from harness.task import class_probabilities
+from harness.task.task import class_probabilities
 
 # MLlib refuses NaN. To a tree, a number below all others is a level of its own.
 BELOW_ALL = -2e30

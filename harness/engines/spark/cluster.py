@@ -15,14 +15,14 @@ import cloudpickle
 from pyspark import SparkFiles
 from pyspark.sql import SparkSession
 
+from harness.base.environment import available_memory, harness_digest
+from harness.base.errors import InputError
+from harness.base.files import write_bytes
+from harness.base.importing import Importer, located
 from harness.engines.local import single_threaded
 from harness.engines.spark.failures import cause
 from harness.engines.spark.session import is_local
-from harness.environment import available_memory, harness_digest
-from harness.errors import InputError
-from harness.files import write_bytes
-from harness.importing import Importer, located
-from harness.workspace import Folder
+from harness.project.workspace import Folder
 
 T = TypeVar("T")
 EXECUTOR_WAIT_SECONDS = 180
@@ -74,7 +74,7 @@ class Cluster:
     def __init__(self, spark: SparkSession, folder: Folder, scratch: Path) -> None:
         self.spark, self.context, self.scratch = spark, spark.sparkContext, scratch
         self.local = is_local(self.context.master)
-        directories = Importer(folder).directories
+        directories = Importer(folder.code_directories).directories
         path = [entry for entry in sys.path if self.local and Path(entry) not in directories]
         self._sources = Sources(uuid.uuid4().hex, list(map(_modules, directories)), path)
         self._broadcasts: list[Any] = []
@@ -126,7 +126,7 @@ class Cluster:
 
         def report(_: int) -> tuple[str, int, bool]:
             """Travels by value, so that a worker without the harness fails on a plain import."""
-            from harness import environment
+            from harness.base import environment
 
             return environment.harness_digest(), environment.available_memory(), Path(scratch).is_dir()
 

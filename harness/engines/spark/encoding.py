@@ -23,7 +23,9 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 from pyspark.sql.types import StructField, StructType
 from sklearn.base import clone
 
-from harness.dataset import ROW
+from harness.base.errors import InputError
+from harness.base.files import atomic, digest
+from harness.base.importing import blamed_on
 from harness.engines.spark.adapters import MLlibTransformer
 from harness.engines.spark.cluster import Cluster
 from harness.engines.spark.frames import ELEMENT, FEATURES, Extras, Rows, arrow_columns, column, dense
@@ -39,15 +41,13 @@ from harness.engines.spark.shards import (
 )
 from harness.engines.spark.stages import LABEL
 from harness.engines.spark.table import ShardedTable
-from harness.errors import InputError
-from harness.features.columns import Column, profile, tidy
-from harness.features.fitted import FittedStep
 from harness.features.table import require
 from harness.features.views import SCALING_SAMPLE, View
-from harness.files import atomic, digest
-from harness.importing import blamed_on
+from harness.frames.columns import Column, profile, tidy
+from harness.reading.dataset import ROW
 from harness.specs import Fitted
 from harness.training.estimators import Fold
+from harness.training.fitted import FittedStep
 from harness.training.inputs import Inputs, Preprocessing, shared
 
 SAMPLED_SHARDS = 8

@@ -17,8 +17,8 @@ from typing import Any
 import cloudpickle
 import pandas as pd
 
-from harness.dataset import Dataset
-from harness.engines.base import Engine
+from harness.base.environment import available_memory
+from harness.base.errors import InputError, describe, listing
 from harness.engines.local import table_bytes, workers_that_fit
 from harness.engines.spark.adapters import MLlibModel, MLlibTransformer
 from harness.engines.spark.cluster import Cluster, Sources
@@ -29,13 +29,13 @@ from harness.engines.spark.session import open_session
 from harness.engines.spark.stages import freeze, is_mllib
 from harness.engines.spark.summaries import Described
 from harness.engines.spark.table import ShardedTable, build_sharded_table
-from harness.environment import available_memory
-from harness.errors import InputError, describe, listing
 from harness.features.table import FeatureJob, Table, build_table
-from harness.options import Options
+from harness.project.options import Options
+from harness.project.store import Store
+from harness.reading.dataset import Dataset
 from harness.specs import Fitted, Model
-from harness.store import Store
-from harness.task import Task
+from harness.task.task import Task
+from harness.training.engine import Engine
 from harness.training.inputs import Inputs, encode_shared
 from harness.training.jobs import Bench, Fit, Job, execute
 

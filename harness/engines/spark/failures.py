@@ -3,8 +3,8 @@
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException, PythonException
 
-from harness.errors import HarnessError
-from harness.importing import located
+from harness.base.errors import HarnessError
+from harness.base.importing import located
 
 MAX_CHARACTERS = 500
 

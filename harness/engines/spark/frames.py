@@ -13,9 +13,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from scipy import sparse
 
+from harness.base.errors import InputError
 from harness.engines.spark import session
 from harness.engines.spark.stages import POSITION
-from harness.errors import InputError
 
 FEATURES = "features"
 ELEMENT = "__element__"  # starts the names of a matrix's columns, where they come beside the vector

@@ -8,7 +8,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from harness.errors import InputError
+from harness.base.errors import InputError
 
 OLDEST_JAVA = 17
 INSTALL_JAVA = {

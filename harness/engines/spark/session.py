@@ -19,10 +19,10 @@ from pyspark.java_gateway import launch_gateway
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
+from harness.base.environment import available_memory
+from harness.base.errors import HarnessError, InputError
 from harness.engines.spark.failures import cause
 from harness.engines.spark.requirements import require_java
-from harness.environment import available_memory
-from harness.errors import HarnessError, InputError
 
 LOOPBACK = "127.0.0.1"
 HEAP_SHARE, SMALLEST_HEAP = 0.4, 1 << 30  # the rest is for the Python workers

@@ -19,12 +19,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.dataset import ROW, Dataset, Kind
+from harness.base.errors import InputError
+from harness.base.files import atomic, digest
 from harness.engines.spark.cluster import Cluster
 from harness.engines.spark.frames import arrow_columns
-from harness.errors import InputError
-from harness.features.columns import MAX_LEVELS, Column, content_digest, kind_of, profile_column, tidy_column
-from harness.files import atomic, digest
+from harness.frames.columns import MAX_LEVELS, Column, content_digest, kind_of, profile_column, tidy_column
+from harness.reading.dataset import ROW, Dataset, Kind
 
 T = TypeVar("T")
 COUNTED_LEVELS = 5 * MAX_LEVELS  # per shard: enough to find the commonest of the whole table

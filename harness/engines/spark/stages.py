@@ -14,9 +14,9 @@ from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.param import Param, Params
 from pyspark.ml.wrapper import JavaModel
 
+from harness.base.fingerprint import parts
 from harness.engines.spark import session
 from harness.features.views import picks_columns
-from harness.fingerprint import parts
 from harness.training.estimators import with_settings
 
 # The columns that the harness adds. No file's column is called so, so none can be taken for the label.

@@ -17,16 +17,16 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from harness.dataset import ROW
+from harness.base.errors import InputError
+from harness.base.files import digest, write_bytes
+from harness.base.fingerprint import fingerprint
+from harness.base.importing import blamed_on
 from harness.engines.spark.cluster import Cluster
 from harness.engines.spark.frames import arrow_columns
 from harness.engines.spark.shards import Shards, Survey, map_rows, merged, survey, write_layer
-from harness.errors import InputError
-from harness.features.columns import Column, keyed, tidy
 from harness.features.table import FeatureJob, Step, Table, derived, looked_up, require, with_columns
-from harness.files import digest, write_bytes
-from harness.fingerprint import fingerprint
-from harness.importing import blamed_on
+from harness.frames.columns import Column, keyed, tidy
+from harness.reading.dataset import ROW
 from harness.specs import Derive, DropRows, GroupStat, Lookup, names
 
 T = TypeVar("T")

@@ -1,0 +1,1 @@
+"""What every other package stands on: errors, files, progress, importing and fingerprints."""

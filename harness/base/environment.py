@@ -1,0 +1,90 @@
+"""The code and the machine that a run depends on."""
+
+import os
+import re
+import site
+import sys
+import sysconfig
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from harness.base.errors import InputError
+from harness.base.files import digest, file_digest
+
+PACKAGE = Path(__file__).parents[1]
+MEMORY_VARIABLE = "HARNESS_MEMORY_GB"
+CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@cache
+def own_packages() -> tuple[Path, ...]:
+    builtins = find_spec("harness_plugins")
+    assert builtins is not None and builtins.origin is not None
+    return PACKAGE, Path(builtins.origin).parent
+
+
+@cache
+def _library_folders() -> tuple[str, ...]:
+    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return tuple(f"{folder}{os.sep}" for folder in (*installed, *map(str, own_packages())))
+
+
+@cache
+def is_library(file: str) -> bool:
+    """Whether `file` is installed code or the harness's own, as opposed to code that the user edits."""
+    if file.startswith("<"):
+        return file.startswith("<frozen")
+    # By the folder's name too: a .pth file or PYTHONPATH may add another environment's packages.
+    installed = file.startswith(_library_folders()) or re.search(r"[/\\](site|dist)-packages[/\\]", file)
+    return bool(installed) and not file.startswith(f"{PACKAGE}{os.sep}bundled{os.sep}")
+
+
+def places(module: object) -> list[str]:
+    """A module's file, or the folders of a package without `__init__.py`, that are the user's."""
+    attributes = getattr(module, "__dict__", {})
+    file = attributes.get("__file__")
+    # Iterating a folder's `__path__` would look up its parent, which may be forgotten already.
+    found = [file] if isinstance(file, str) else getattr(attributes.get("__path__"), "_path", [])
+    return [place for place in found if not is_library(place)]
+
+
+def distributions() -> list[str]:
+    """Each installed distribution as `name-version`, without importing any."""
+    found = (entry for directory in sys.path for entry in Path(directory).glob("*.dist-info"))
+    return sorted({entry.stem.lower() for entry in found})
+
+
+@cache
+def versions(module: str) -> list[str]:
+    """The distributions named after a top-level module."""
+    return [name for name in distributions() if name.startswith((f"{module}-", f"{module}_cpu-"))]
+
+
+@cache
+def harness_digest() -> str:
+    """Covers the harness's source and the libraries that every result depends on."""
+    sources = [
+        file for root in own_packages() for file in sorted(root.rglob("*.py")) if is_library(str(file))
+    ]
+    libraries = [
+        versions(name) for name in ("narwhals", "numpy", "pandas", "pyarrow", "scikit_learn", "scipy")
+    ]
+    return digest([file_digest(file) for file in sources], libraries, sys.version_info[:2])
+
+
+def available_memory() -> int:
+    """The bytes that a run may use: what is free, within the container's limit and the user's."""
+    import psutil
+
+    limits = [psutil.virtual_memory().available]
+    for file in CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # no container, or "max"
+            limits.append(int(Path(file).read_text()))
+    if stated := os.environ.get(MEMORY_VARIABLE):
+        try:
+            limits.append(int(float(stated) * 2**30))
+        except ValueError:
+            raise InputError(f"{MEMORY_VARIABLE} must be a number of gigabytes, not {stated!r}.") from None
+    return min(limits)

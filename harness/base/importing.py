@@ -1,0 +1,101 @@
+"""Importing the user's plugin files.
+
+They never stay in `sys.modules`. So each run sees them as they are on disk, two competitions may each
+have a `helpers.py`, and cloudpickle stores their code with a model instead of a reference to it.
+"""
+
+import copyreg
+import importlib.util
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import lru_cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from harness.base.environment import is_library, places
+from harness.base.errors import HarnessError, InputError, describe
+
+
+class Importer:
+    def __init__(self, directories: list[Path]) -> None:
+        self.directories = directories
+        self.files: set[Path] = set()  # every editable module seen
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Make the plugins' neighbours importable, and keep what plugins print off standard output."""
+        path, no_bytecode = sys.path[:], sys.dont_write_bytecode
+        sys.path.extend(map(str, self.directories))  # last, so that plugins/catboost.py hides nothing
+        sys.dont_write_bytecode = True
+        importlib.invalidate_caches()
+        self.forget()
+        try:
+            with redirect_stdout(sys.stderr):
+                yield
+        finally:
+            self.forget()
+            sys.path[:], sys.dont_write_bytecode = path, no_bytecode
+
+    def load(self, file: Path) -> ModuleType:
+        name = f"harness_plugin_{file.parent.name}_{file.stem}".replace(".", "_")
+        spec = importlib.util.spec_from_file_location(name, file)
+        assert spec is not None and spec.loader is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        # Compiled here because a cached .pyc cannot tell apart two edits within one second.
+        exec(compile(file.read_bytes(), str(file), "exec"), vars(module))
+        return module
+
+    def forget(self) -> None:
+        for name, module in list(sys.modules.items()):
+            found = [] if name == "__main__" else list(map(Path, places(module)))
+            self.files.update(found)
+            if any(place.is_relative_to(directory) for place in found for directory in self.directories):
+                del sys.modules[name]
+
+
+def _reduce_cached(function: Any) -> Any:
+    """A function under `functools.cache` pickles by name, and a plugin's module has none to go by."""
+    if function.__module__ in sys.modules:
+        return function.__qualname__
+    return _cached, (function.__wrapped__, function.cache_parameters())
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
+
+
+copyreg.pickle(type(lru_cache(print)), _reduce_cached)
+
+
+def pickled(item: object) -> bytes:
+    try:
+        return cloudpickle.dumps(item)
+    except Exception as error:
+        advice = "Open files and locks where they are used."
+        raise InputError(f"it cannot be pickled ({describe(error)}). {advice}") from None
+
+
+def located(error: BaseException) -> str:
+    """`error` on one line, with the deepest line of the user's code that it passed through."""
+    frames = list(traceback.extract_tb(error.__traceback__))
+    if isinstance(error, AssertionError) and frames and frames[-1].name == "_new_java_obj":
+        error = InputError("pyspark.ml needs a session. Build its objects in a hook, and use --engine spark.")
+    frames = [frame for frame in frames if not is_library(frame.filename)]
+    frames = [frame for frame in frames if frame.filename.endswith(".py")]
+    return describe(error) + (f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else "")
+
+
+@contextmanager
+def blamed_on(culprit: str) -> Iterator[None]:
+    """Turn whatever a plugin raises into a plain message that names it."""
+    try:
+        yield
+    except HarnessError as error:
+        raise InputError(f"{culprit}: {error}") from error
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{culprit}: {located(error)}") from error

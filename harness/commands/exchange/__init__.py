@@ -1,0 +1,1 @@
+"""`harness export` and `harness import`."""

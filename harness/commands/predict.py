@@ -1,0 +1,38 @@
+"""`harness.predict`."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from harness.base.errors import InputError
+from harness.base.files import atomic
+from harness.base.importing import Importer
+from harness.pipeline.predictor import Predictor
+from harness.project.store import Store, predictor_key
+from harness.project.workspace import find_competition
+from harness.task.submission import Template, write_csv
+from harness.training.jobs import load_pickle
+
+
+def predict(
+    name: str,
+    file: Path | str,
+    *,
+    run: str | None = None,
+    out: Path | str | None = None,
+    workspace: Path | str | None = None,
+) -> pd.DataFrame:
+    """Predictions for the rows of `file`, in the submission's columns, by the latest run or by `run`."""
+    store = Store(find_competition(name, workspace))
+    record = store.load_run(run)
+    if out is not None and Path(out).resolve() == Path(file).resolve():
+        raise InputError(f"Writing to {out} would replace the rows to predict. Choose another file.")
+    with Importer(store.folder.code_directories).active():
+        predictor: Predictor = load_pickle(store, predictor_key(record.run))
+        ids, outputs = predictor.file_outputs(Path(file), store)
+    template = Template.load(store.templates, record.keys["template"])
+    predictions = template.frame(ids, predictor.task.finish_all(outputs, predictor.rules))
+    if out is not None:
+        with atomic(Path(out)) as temporary:
+            write_csv(predictions, temporary)
+    return predictions

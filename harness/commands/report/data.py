@@ -1,0 +1,155 @@
+"""The Data section: each column, and the target against the most telling ones."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from harness.commands.report.adversary import train_against_test
+from harness.commands.report.bins import BLANK, OTHER, spell
+from harness.commands.report.blocks import (
+    Bar,
+    Block,
+    Cell,
+    Rows,
+    Section,
+    Sheet,
+    bar_cells,
+    clipped,
+    percent,
+    short,
+)
+from harness.commands.report.survey import Survey
+from harness.frames.columns import numbers
+
+TELLING_COLUMNS = 6
+RESTATED = 0.97
+SHOWN_BINS = 10
+SPARK_BARS = 16
+SHOWN_CLASSES = 12
+
+
+def data_section(survey: Survey) -> Section:
+    section = Section("Data")
+    section.add("the target against the columns", lambda: _telling(survey))
+    section.add("the columns' profile", lambda: [_profile(survey, section)])
+    section.add("the target's distribution", lambda: [_target(survey)])
+    section.add("train against test", lambda: train_against_test(survey, section), beside=True)
+    return section
+
+
+def _telling(survey: Survey) -> list[Block]:
+    """Without the derived columns that only restate a better one."""
+    shown: list[str] = []
+    for name in survey.telling:
+        codes = survey.bins[name].codes[:, None]
+        restates = (survey.bins[other].explained(codes - codes.mean()) > RESTATED for other in shown)
+        if len(shown) < TELLING_COLUMNS and not (survey.role(name) and any(restates)):
+            shown.append(name)
+    return [_target_against(survey, name) for name in shown]
+
+
+def _target_against(survey: Survey, name: str) -> Sheet:
+    """Of several targets, the one that the column says most about."""
+    bins, position = survey.bins[name], int(survey.explained[name].argmax())
+    target, y = survey.stored.task.targets[position], survey.y[:, position]
+    shown = np.flatnonzero(bins.counts)
+    left_out = ""
+    if survey.kinds[name] == "category" and len(shown) > SHOWN_BINS:
+        shown, left_out = shown[:SHOWN_BINS], f" Its {SHOWN_BINS} commonest levels."
+    legend: list[str] = []
+    if target.kind == "multiclass":
+        classes = survey.common_classes(position)
+        heading, legend = "Share of each class", [target.classes[each] for each in classes]
+        cells = [_stacked(shares) for shares in np.column_stack([bins.means(y == c) for c in classes])[shown]]
+    elif target.kind == "binary":
+        heading = f"{target.name} = {target.classes[1]}"
+        cells = bar_cells(bins.means(y)[shown], percent)
+    elif target.kind == "ordinal":
+        heading, cells = f"Mean rank of {target.name}", bar_cells(bins.means(y + 1)[shown], short)
+    else:
+        heading = f"{'Typical' if survey.stored.task.metric.log_scale else 'Mean'} {target.name}"
+        cells = bar_cells(survey.stored.natural(bins.means(y)[shown]), short)
+    return Sheet(
+        f"{target.name} by {name}",
+        f"Alone, it explains {percent(survey.explained[name].max())} of the variance.{left_out}",
+        header=[name, heading, "Rows"],
+        rows=[[bins.labels[at], cell, f"{bins.counts[at]:,}"] for at, cell in zip(shown, cells, strict=True)],
+        layout="lbn",
+        legend=legend,
+    )
+
+
+def _stacked(shares: np.ndarray) -> Cell:
+    starts = shares.cumsum() - shares
+    return Cell(bars=[Bar(starts[colour], shares[colour], colour) for colour in range(len(shares))])
+
+
+def _profile(survey: Survey, section: Section) -> Sheet:
+    if survey.lacks_derived:
+        section.leave_out("the derived columns", survey.lacks_derived)
+    explained = {name: shares.max() for name, shares in survey.explained.items()}
+    cells = dict(zip(explained, bar_cells(list(explained.values()), percent), strict=True))
+    blank, blank_in_test = survey.train.isna().mean(), survey.test.isna().mean()
+    rows: Rows = [
+        [
+            name,
+            ", ".join(filter(None, [kind, survey.role(name)])),
+            percent(blank[name]),
+            percent(blank_in_test[name]) if len(survey.test) else "",
+            *_values(survey, name),
+            cells.get(name, ""),
+        ]
+        for name, kind in survey.kinds.items()
+    ]
+    return Sheet(
+        "Columns",
+        f"From {survey.in_words}. Numbers and dates show their lowest, middle and highest value.",
+        header=["Column", "Kind", "Blank", "Blank in test", "Distinct", "Shape", "Values", "Explains"],
+        rows=rows,
+        layout="llnnnlpb",
+    )
+
+
+def _values(survey: Survey, name: str) -> tuple[str, Cell, str]:
+    """The number of distinct values, a small histogram, and some values."""
+    values, kind = survey.train[name].dropna(), survey.kinds[name]
+    if values.empty:
+        return "0", Cell(), ""
+    if kind in ("number", "date"):
+        array = np.sort(numbers(values))
+        low, middle, high = array[[0, len(array) // 2, -1]]
+        slots = np.minimum((array - low) / (high - low or 1) * SPARK_BARS, SPARK_BARS - 1).astype(int)
+        heights = np.bincount(slots, minlength=SPARK_BARS)
+        words = " · ".join(spell(value, kind == "date") for value in (low, middle, high))
+    elif kind == "category":
+        bins = survey.bins[name]
+        levels = [at for at, label in enumerate(bins.labels) if label not in (BLANK, OTHER)]
+        heights = bins.counts[levels[:SPARK_BARS]]
+        words = ", ".join(
+            f"{bins.labels[at]} ({percent(bins.counts[at] / len(bins.codes))})" for at in levels[:3]
+        )
+    else:
+        heights, words = np.empty(0, int), clipped(values.iloc[0])
+    return f"{values.nunique():,}", Cell(spark=list(heights / heights.max(initial=1))), words
+
+
+def _target(survey: Survey) -> Sheet:
+    stored = survey.stored
+    targets, y = stored.task.targets, stored.y[stored.used]
+    caption, target = f"In all {len(y):,} training rows.", targets[0]
+    if len(targets) > 1 and all(each.kind == "binary" for each in targets):
+        heading, labels, counts = "Target", [f"{t.name} = {t.classes[1]}" for t in targets], y.sum(axis=0)
+    elif target.classes:
+        counts = np.bincount(y[:, 0].astype(int), minlength=len(target.classes))
+        shown = np.sort(np.argsort(-counts, kind="stable")[:SHOWN_CLASSES])
+        caption += f" The {len(shown)} commonest of {len(counts)} classes." * (len(shown) < len(counts))
+        heading, labels, counts = target.name, [target.classes[each] for each in shown], counts[shown]
+    else:
+        counts, edges = np.histogram(y[:, 0], SHOWN_BINS)
+        ends = list(map(short, stored.natural(edges)))
+        heading, labels = target.name, [f"{low} to {high}" for low, high in pairwise(ends)]
+    cells = bar_cells(counts / len(y), percent)
+    rows: Rows = [
+        [label, cell, f"{count:,.0f}"] for label, cell, count in zip(labels, cells, counts, strict=True)
+    ]
+    return Sheet("The target", caption, header=[heading, "Share", "Rows"], rows=rows, layout="lbn")

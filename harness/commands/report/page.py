@@ -1,0 +1,74 @@
+"""`harness.report`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.base.errors import InputError
+from harness.base.files import write_bytes
+from harness.base.importing import Importer
+from harness.commands.report.blocks import Section, render
+from harness.commands.report.data import data_section
+from harness.commands.report.errors import errors_section
+from harness.commands.report.history import history_section, leaderboard_scores
+from harness.commands.report.models import models_section
+from harness.commands.report.stored import StoredRun
+from harness.commands.report.survey import Survey
+from harness.commands.report.verdict import Verdict, verdict_of
+from harness.project.store import Store
+from harness.project.workspace import find_competition
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A run's report. It shows in a notebook, and so does each of its parts."""
+
+    path: Path
+    verdict: Verdict
+    data: Section
+    models: Section
+    errors: Section
+    history: Section
+
+    @property
+    def sections(self) -> list[Section]:
+        return [self.data, self.models, self.errors, self.history]
+
+    def __repr__(self) -> str:
+        return f"<Report {self.path}>"
+
+    def _repr_html_(self) -> str:
+        return render("parts.html", verdict=self.verdict, sections=self.sections)
+
+
+def report(
+    name: str,
+    run: str | None = None,
+    *,
+    out: Path | str | None = None,
+    workspace: Path | str | None = None,
+) -> Report:
+    """Write one self-contained HTML page on the latest run of the competition `name`, or on `run`.
+
+    Args:
+        run: A run's id, or the start of one.
+        out: The page's file; by default `submissions/NAME/RUN.html`.
+        workspace: The folder that holds `competitions/`; by default found from the current one.
+    """
+    store = Store(find_competition(name, workspace))
+    stored = StoredRun(store, store.load_run(run))
+    path = store.folder.submissions / f"{stored.run.run}.html" if out is None else _checked(Path(out))
+    survey, scores = Survey(stored), leaderboard_scores(stored)
+    with Importer(store.folder.code_directories).active():
+        data, models, errors = data_section(survey), models_section(survey), errors_section(survey)
+    verdict = verdict_of(stored, scores, [*data.advice, *errors.advice, *models.advice])
+    result = Report(path, verdict, data, models, errors, history_section(stored, scores))
+    write_bytes(path, render("page.html", verdict=verdict, sections=result.sections).encode())
+    return result
+
+
+def _checked(out: Path) -> Path:
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Name the file to write.")
+    if out.exists() and out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"Writing to {out} would replace a file that is not a page. Choose an .html file.")
+    return out.resolve()

@@ -1,0 +1,258 @@
+"""Searching a model's space, with a score that the search has not flattered.
+
+Each fold gets the settings that did best on the other folds, among those whose pruning it had no part in.
+The tuned model is those fold models, so no fold's score chose its own settings.
+"""
+
+import math
+import time
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import FrozenTrial, TrialState
+from sklearn.model_selection import ParameterGrid
+
+from harness.base.display import Displayable, Grid
+from harness.base.errors import HarnessError, InputError
+from harness.base.files import digest
+from harness.base.importing import blamed_on
+from harness.experiment.experiment import Experiment, open_experiment
+from harness.experiment.registry import chosen
+from harness.experiment.request import Request
+from harness.pipeline.train import train_and_publish
+from harness.project.options import Options
+from harness.project.records import Run
+from harness.specs import Model, Range
+from harness.training.estimators import with_settings
+from harness.training.trainer import Outcome, Trainer
+from harness.training.trials import Trial
+from harness.training.tuned import resolved, save_tuned
+
+PRUNING_FOLDS = 2
+GRID_POINTS, MAX_GRID = 3, 2000
+SETTLED = (TrialState.COMPLETE, TrialState.PRUNED)
+
+
+@dataclass(frozen=True)
+class Tuning(Displayable):
+    model: str
+    settings: dict[str, Any]  # the best over all folds: what a refit uses
+    completed: int
+    pruned: int
+    run: Run
+
+    def to_dict(self) -> dict[str, Any]:
+        tuning = {
+            "model": self.model,
+            "settings": self.settings,
+            "completed": self.completed,
+            "pruned": self.pruned,
+        }
+        return self.run.to_dict() | {"tuning": tuning}
+
+    def grid(self) -> Grid:
+        grid = self.run.grid()
+        lines = [f"Tried {self.completed} settings of {self.model} in full and pruned {self.pruned}."]
+        lines.append("Best over all folds: " + ", ".join(f"{k}={v!r}" for k, v in self.settings.items()))
+        return replace(grid, footer=lines + grid.footer)
+
+
+def tune(
+    name: str,
+    model: str,
+    *,
+    trials: int = 30,
+    grid: bool = False,
+    seconds: float | None = None,
+    workspace: Path | str | None = None,
+    **options: Any,
+) -> Tuning:
+    """Search until the study has `trials` settings, or the whole `grid`; then run with the tuned model.
+
+    A second call carries on with the study. `seconds` ends the search early; `options` are those of `run`.
+    """
+    deadline = math.inf if seconds is None else time.monotonic() + seconds
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    with open_experiment(Request.of(name, Options(workspace=workspace, **options))) as experiment:
+        _ = experiment.template
+        search = _Search(experiment, chosen(experiment.models, [model], "model")[0], grid)
+        with experiment.trainer() as trainer:
+            search.run(trainer, trials, deadline)
+            points = search.winners()
+            save_tuned(experiment.store, experiment.plan_key, search.model, points)
+            models, stackers = experiment.chosen_models(also=[model, f"{model}_tuned"])
+            run = train_and_publish(experiment, trainer, list(map(experiment.trial, models)), stackers)
+    counts = [len(search.study.get_trials(False, [state])) for state in SETTLED]
+    return Tuning(model, resolved(search.model, points[-1]), counts[0], counts[1], run)
+
+
+@dataclass
+class _Attempt:
+    suggestion: optuna.Trial
+    model: Model
+    order: list[int]  # the folds, starting from a different one each time
+    trial: Trial | None = None
+
+
+class _Search:
+    def __init__(self, experiment: Experiment, model: Model, grid: bool) -> None:
+        self.experiment, self.model, self.grid = experiment, model, grid
+        self.splits = [split for split in experiment.plan.splits if split.repeat == 0]
+        if not model.space or model.stacker:
+            raise InputError(
+                f"The model {model.name!r} has nothing to tune. Give it a `space` in its plugin."
+            )
+        if len(self.splits) <= PRUNING_FOLDS:
+            raise InputError(
+                "Tuning scores each fold with settings chosen on the others, so [cv] needs 3 folds or more."
+            )
+        experiment.engine.admit(experiment.task, [], [model])
+        base = experiment.trial(model)
+        journal = experiment.store.tuned / f"{digest(base.key, repr(dict(model.space)), grid)}.log"
+        journal.parent.mkdir(parents=True, exist_ok=True)
+        storage = JournalStorage(JournalFileBackend(str(journal)))
+        pruner = optuna.pruners.NopPruner() if grid else optuna.pruners.MedianPruner(len(self.splits))
+        self.study = optuna.create_study(
+            storage=storage, study_name="study", pruner=pruner, load_if_exists=True
+        )
+        self.study.sampler = optuna.samplers.TPESampler(
+            seed=experiment.config.cv.seed + len(self.study.trials)
+        )
+        self.attempts: dict[str, _Attempt] = {}
+        self.errors: list[str] = []
+
+    def run(self, trainer: Trainer, wanted: int, deadline: float) -> None:
+        (base,) = trainer.train([self.experiment.trial(self.model, self.splits)])
+        if base.predictions is None:
+            raise HarnessError(f"{self.model.name} fails before any tuning: {base.error}")
+        self.reference = self._losses(base, list(range(len(self.splits))))
+        left = self._enqueue(wanted)
+        while time.monotonic() < deadline and (left > 0 or trainer.busy):
+            if left > 0 and trainer.hungry and len(self.attempts) <= trainer.engine.slots:
+                left -= 1
+                self._begin(trainer)
+                continue
+            for outcome in trainer.step(deadline):
+                self._judge(trainer, outcome)
+        trainer.stop()
+
+    def _enqueue(self, wanted: int) -> int:
+        """Queue the grid, or what an earlier search left unfinished; returns how many settings are to try."""
+        settled = [each.params for each in self.study.get_trials(False, SETTLED)]
+        unfinished = self.study.get_trials(False, [TrialState.RUNNING])
+        for each in unfinished:
+            self.study.tell(each.number, state=TrialState.FAIL)
+        queued = [
+            each.system_attrs["fixed_params"] for each in self.study.get_trials(False, [TrialState.WAITING])
+        ]
+        points = self._grid() if self.grid else [each.params for each in unfinished]
+        points = [point for point in points if point not in settled]
+        for point in points:
+            if point not in queued:
+                self.study.enqueue_trial(point)
+        return len(points) if self.grid else wanted - len(settled)
+
+    def _grid(self) -> list[dict[str, Any]]:
+        axes: dict[str, Any] = {}
+        for name, span in self.model.space.items():
+            if isinstance(span, Range):
+                values = (np.geomspace if span.log else np.linspace)(span.low, span.high, GRID_POINTS)
+                axes[name] = np.unique(values.round().astype(int) if span.whole else values).tolist()
+            else:
+                axes[name] = list(range(len(span)))
+        if len(grid := ParameterGrid(axes)) > MAX_GRID:
+            raise InputError(
+                f"The grid has {len(grid)} points; the limit is {MAX_GRID}. Search without --grid."
+            )
+        return list(grid)
+
+    def _begin(self, trainer: Trainer) -> None:
+        with warnings.catch_warnings(action="ignore"), blamed_on(f"The space of {self.model.name!r}"):
+            suggestion = self.study.ask(
+                {name: _distribution(span) for name, span in self.model.space.items()}
+            )
+            estimator = with_settings(self.model.estimator, resolved(self.model, suggestion.params))
+        model = replace(
+            self.model, name=f"{self.model.name}@{digest(suggestion.params)[:6]}", estimator=estimator
+        )
+        if model.name in self.attempts:  # a small space offers a point twice
+            self.study.tell(suggestion, state=TrialState.PRUNED)
+            return
+        order = np.roll(np.arange(len(self.splits)), -suggestion.number).tolist()
+        self.attempts[model.name] = attempt = _Attempt(suggestion, model, order)
+        self._extend(trainer, attempt, len(order) if self.grid else 1)
+
+    def _extend(self, trainer: Trainer, attempt: _Attempt, folds: int) -> None:
+        splits = [self.splits[fold] for fold in attempt.order[:folds]]
+        attempt.trial = replace(self.experiment.trial(attempt.model, splits), refit=None)
+        trainer.add(attempt.trial)
+
+    def _losses(self, outcome: Outcome, folds: list[int]) -> dict[int, float]:
+        assert outcome.predictions is not None
+        oof, judge = outcome.predictions.mean_oof, self.experiment.judge
+        losses = {fold: judge.loss(oof[self.splits[fold].valid], self.splits[fold].valid) for fold in folds}
+        return {fold: loss if np.isfinite(loss) else 0.0 for fold, loss in losses.items()}
+
+    def _judge(self, trainer: Trainer, outcome: Outcome) -> None:
+        attempt = self.attempts[outcome.model.name]
+        suggestion, trial = attempt.suggestion, attempt.trial
+        assert trial is not None
+        if outcome.predictions is None:
+            self.errors.append(str(outcome.error))
+            self.study.tell(suggestion, state=TrialState.FAIL)
+        else:
+            done = len(trial.splits)
+            losses = self._losses(outcome, attempt.order[:done])
+            # Against the untuned model, so that different folds compare.
+            excess = float(np.mean([loss - self.reference[fold] for fold, loss in losses.items()]))
+            if done < len(self.splits):
+                suggestion.report(excess, done)
+                if not suggestion.should_prune():
+                    return self._extend(
+                        trainer, attempt, done + 1 if done < PRUNING_FOLDS else len(self.splits)
+                    )
+                self.study.tell(suggestion, state=TrialState.PRUNED)
+            else:
+                self._complete(attempt, trial, losses, excess)
+        del self.attempts[outcome.model.name]
+
+    def _complete(self, attempt: _Attempt, trial: Trial, losses: dict[int, float], excess: float) -> None:
+        suggestion = attempt.suggestion
+        rounds = [
+            trial.rounds(target, self.experiment.store) for target in range(len(self.experiment.task.targets))
+        ]
+        suggestion.set_user_attr("rounds", int(np.median(rounds)) if trial.pilots else None)  # type: ignore[arg-type]
+        suggestion.set_user_attr("losses", [losses[fold] for fold in sorted(losses)])
+        prunable = not self.grid and suggestion.number >= len(self.splits)
+        suggestion.set_user_attr("gates", attempt.order[:PRUNING_FOLDS] if prunable else [])
+        self.study.tell(suggestion, excess)
+
+    def winners(self) -> list[dict[str, Any]]:
+        """For each fold the point that the other folds favour, and last the best over all folds."""
+        if not (complete := self.study.get_trials(False, [TrialState.COMPLETE])):
+            raise HarnessError(
+                "No setting was tried in full. " + (self.errors[-1] if self.errors else "Allow more time.")
+            )
+
+        def best_without(fold: int | None) -> FrozenTrial:
+            eligible = [each for each in complete if fold not in each.user_attrs["gates"]] or complete
+            return min(
+                eligible,
+                key=lambda each: sum(x for f, x in enumerate(each.user_attrs["losses"]) if f != fold),
+            )
+
+        best = map(best_without, [*range(len(self.splits)), None])
+        return [each.params | ({"rounds": r} if (r := each.user_attrs["rounds"]) else {}) for each in best]
+
+
+def _distribution(span: Any) -> optuna.distributions.BaseDistribution:
+    if not isinstance(span, Range):
+        return optuna.distributions.CategoricalDistribution(range(len(span)))
+    if span.whole:
+        return optuna.distributions.IntDistribution(int(span.low), int(span.high), span.log)
+    return optuna.distributions.FloatDistribution(span.low, span.high, span.log)

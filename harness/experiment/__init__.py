@@ -1,0 +1,1 @@
+"""From a request to the point where models can be trained."""

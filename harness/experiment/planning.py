@@ -1,0 +1,135 @@
+"""Reading the few columns that the driver holds on any engine, and making the fold plan from them."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from harness.base.errors import InputError, suggest
+from harness.base.files import digest, write_json
+from harness.base.fingerprint import fingerprint
+from harness.base.importing import blamed_on
+from harness.experiment.request import Request
+from harness.features.formulas import evaluate
+from harness.features.table import Table
+from harness.frames.columns import keyed, numbers, spelt, tidy_column
+from harness.frames.loading import read_columns
+from harness.project.config import Config
+from harness.project.store import Store
+from harness.reading.dataset import ID, Dataset
+from harness.specs import Metric, Target
+from harness.task.folds import Plan, Scheme, load_splitter, make_plan
+from harness.task.labels import checked_weights, define_target, encode
+from harness.task.task import Labels, Task
+from harness.training.predictions import write_columns
+
+
+def read_ids(dataset: Dataset) -> pa.ChunkedArray:
+    return read_columns(dataset.paths, [ID])[ID]
+
+
+def _file_column(dataset: Dataset, config: Config, name: str, key: str) -> pd.Series:
+    """The labelled rows of the column that the setting `key` names."""
+    known = [*dataset.kinds, *dataset.aside, *config.targets]
+    if name not in known:
+        raise InputError(f"{key} names no column {name!r}. {suggest(name, known)}")
+    return tidy_column(read_columns(dataset.paths, [name])[name][: dataset.labelled_rows].to_pandas())
+
+
+def derived_text(target: Target, source: pd.Series) -> pa.ChunkedArray:
+    """The target's values, spelt as a file would spell them; blank where its source is."""
+    with blamed_on(f"The target {target.name!r}"):
+        values = evaluate(target.name, target.formula, keyed(source.to_frame(target.source))).iloc[:, 0]
+    values = values.where(source.notna().to_numpy()).map(spelt, na_action="ignore")
+    return pa.chunked_array([pa.array(values, pa.string(), from_pandas=True)])
+
+
+def read_labels(
+    dataset: Dataset, config: Config, metric: Metric, derived: Target | None, ids: pa.ChunkedArray
+) -> tuple[Task, Labels]:
+    if derived is None:
+        columns = read_columns(dataset.paths, config.targets)
+        texts = {name: text[: dataset.labelled_rows] for name, text in columns.items()}
+    else:
+        source = _file_column(dataset, config, derived.source, f"The target {derived.name!r}")
+        if (
+            derived.source in config.targets
+            and (parsed := pd.to_numeric(source, errors="coerce")).notna().any()
+        ):
+            source = parsed
+        texts = {derived.name: derived_text(derived, source)}
+    targets = tuple(define_target(name, text, metric, config) for name, text in texts.items())
+    task = Task(metric, targets, (derived.source,) if derived else ())
+    y = encode(task, texts, ids)
+    if config.weight is None:
+        return task, Labels(y)
+    weights = _file_column(dataset, config, config.weight, "`weight`")
+    if dataset.extra_rows:  # an extra file need not have the column
+        weights.iloc[dataset.train_rows :] = weights.iloc[dataset.train_rows :].fillna(weights.mean())
+    return task, Labels(y, checked_weights(config.weight, weights, y, ids))
+
+
+def plan_folds(
+    dataset: Dataset, config: Config, task: Task, labels: Labels, table: Table, ids: pa.ChunkedArray
+) -> Plan:
+    cv, labelled = config.cv, ~np.isnan(labels.y).any(axis=1)
+
+    def column(key: str, complete: bool) -> pd.Series:
+        name = getattr(cv, key)
+        if name in table.columns:
+            values = table.column(name).iloc[: dataset.labelled_rows]
+        else:
+            values = _file_column(dataset, config, name, f"[cv] {key}")
+        if complete and (blank := (values.isna().to_numpy() & labelled)[: dataset.train_rows]).any():
+            raise InputError(f"[cv] {key}: {name!r} is blank at id {ids[int(blank.argmax())].as_py()}.")
+        return values
+
+    times = groups = given = None
+    if cv.time:
+        if (values := column("time", complete=True)).dtype.kind not in "fM":
+            raise InputError(f"[cv] time: {cv.time!r} holds neither dates nor numbers.")
+        times = np.nan_to_num(numbers(values), nan=np.finfo(float).min)  # an undated extra row is old
+    if cv.column:
+        values = column("column", complete=True)
+        codes = _group_codes(values)
+        given = np.where(values == -1, -1, codes) if values.dtype.kind == "f" else codes
+        # Inner splits keep the folds whole, if a fit has several to divide.
+        groups = codes if len(set(np.unique(given[: dataset.train_rows])) - {-1}) > 2 else None
+    if cv.group:
+        groups = _group_codes(column("group", complete=False))
+    y = np.nan_to_num(labels.y[:, 0]).astype(np.int16 if task.targets[0].classes else float)
+    strata = y if cv.stratify and task.targets[0].classes and len(task.targets) == 1 else None
+    scheme = Scheme(cv, strata, groups, times, *((load_splitter(cv), y) if cv.splitter else ()))
+    pa.default_memory_pool().release_unused()  # the labels' text
+    return make_plan(scheme, labelled, dataset.train_rows, dataset.test_rows, given)
+
+
+def _group_codes(values: pd.Series) -> np.ndarray:
+    """A row with a blank is a group of its own."""
+    codes, levels = pd.factorize(values, sort=True)
+    return np.where(codes < 0, len(levels) + np.cumsum(codes < 0) - 1, codes)
+
+
+def plan_key(request: Request, task: Task, labels: Labels, plan: Plan) -> str:
+    """Equal for runs whose predictions can be blended: the same rows, outputs and folds."""
+    files = {
+        role: value
+        for role, value in request.file_digests.items()
+        if role.startswith(("train", "test", "extra"))
+    }
+    outputs = [asdict(target) for target in task.targets], task.metric.log_scale
+    return digest(files, outputs, fingerprint(labels.y), [split.key for split in plan.splits])
+
+
+def save_plan(store: Store, key: str, task: Task, labels: Labels, plan: Plan, ids: pa.ChunkedArray) -> None:
+    """With the ids and labels, so that stored predictions make sense without the data."""
+    directory = store.plans / key
+    if (directory / "plan.json").exists():
+        return
+    columns = {"id": ids[: len(labels.y)], **{f"target{t}": y for t, y in enumerate(labels.y.T)}}
+    columns |= {f"split{position}": split.roles for position, split in enumerate(plan.splits)}
+    write_columns(directory / "rows.parquet", columns)
+    write_columns(directory / "test.parquet", {"id": ids.take(plan.test)})
+    described = {"targets": list(map(asdict, task.targets)), "log_scale": task.metric.log_scale}
+    write_json(directory / "plan.json", described | {"repeats": [split.repeat for split in plan.splits]})

@@ -1,0 +1,41 @@
+"""A stored run's labels, metric and folds, ready to score predictions again."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from harness.base.errors import InputError
+from harness.experiment.experiment import Experiment, open_experiment
+from harness.experiment.request import Request
+from harness.project.config import Config, Ensembling
+from harness.project.options import Options
+from harness.project.records import Run
+from harness.project.store import Store
+from harness.training.predictions import Predictions
+
+# What makes a run's scores what they are. These stay as they were, whatever competition.toml says now.
+SCORING = ("target", "metric", "positive", "classes", "weight", "cv")
+
+
+@contextmanager
+def reopened(store: Store, run: Run, options: dict[str, Any]) -> Iterator[Experiment]:
+    """`options`, such as `data` that has moved, are laid over the run's own."""
+    given = {name: value for name, value in options.items() if value is not None}
+    given = run.options | {"engine": run.engine} | given | {"workspace": store.folder.workspace}
+    request = Request.of(store.folder.name, Options(**given))
+    then = Config.model_validate(run.config)
+    kept = {key: getattr(then, key) for key in SCORING} | {"ensemble": Ensembling()}
+    with open_experiment(replace(request, config=request.config.model_copy(update=kept))) as experiment:
+        if experiment.plan_key != run.keys["plan"]:
+            raise InputError(
+                f"The data, or a column that the folds depend on, has changed since run {run.run}. "
+                f"Pass --data if its files have moved, or else start again: harness run {run.competition}"
+            )
+        yield experiment
+
+
+def load_trial(store: Store, key: str) -> Predictions:
+    if (predictions := Predictions.load(store.trials, key)) is None:
+        raise InputError(f"The predictions in {store.trials / key} are missing. Repeat the run with --fresh.")
+    return predictions

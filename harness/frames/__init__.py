@@ -1,0 +1,1 @@
+"""The parsed files in memory: column types, profiles and samples of rows."""

@@ -1,0 +1,39 @@
+"""Reading some rows of a table that may not fit in memory."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from harness.frames.loading import as_frame
+
+
+def pick(rows: np.ndarray, limit: int) -> np.ndarray:
+    """At most `limit` of `rows`, in their order. Random, as a stride can fall in step with a file."""
+    if len(rows) <= limit:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), limit, replace=False))]
+
+
+def lots_by_value(paths: Sequence[Path], name: str) -> np.ndarray:
+    """For each row, an arbitrary number that rows with an equal value in the column `name` share."""
+    batches = (batch for path in paths for batch in pq.ParquetFile(path).iter_batches(columns=[name]))
+    hashes = (pd.util.hash_pandas_object(batch.column(0).to_pandas(), index=False) for batch in batches)
+    return ~np.concatenate([each.to_numpy().astype(np.uint32) for each in hashes])  # or 0 is always lowest
+
+
+def read_rows_at(paths: Sequence[Path], rows: np.ndarray, columns: Sequence[str]) -> pd.DataFrame:
+    """The rows at the ascending positions `rows`, counted through `paths`, one row group at a time."""
+    pieces, start = [], 0
+    for path in paths:
+        with pq.ParquetFile(path) as file:
+            for group in range(file.num_row_groups):
+                end = start + file.metadata.row_group(group).num_rows
+                if len(wanted := rows[slice(*np.searchsorted(rows, [start, end]))]):
+                    pieces.append(file.read_row_group(group, list(columns)).take(wanted - start))
+                start = end
+    table = pa.concat_tables(pieces)
+    return as_frame({name: table[name] for name in columns})

@@ -1,0 +1,1 @@
+"""Talking to Kaggle: downloading, checking and uploading."""

@@ -1,1 +1,0 @@
-"""Kaggle: downloading, uploading, and the ledger of what was uploaded."""

@@ -1,0 +1,246 @@
+"""Spending a time budget: the portfolio first, then whatever promises most for its cost."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from harness.base.files import digest
+from harness.base.importing import blamed_on
+from harness.ensemble.blend import Objective
+from harness.experiment.experiment import Experiment
+from harness.pipeline.publish import publish, trained, withdraw
+from harness.pipeline.stacking import stack_trials
+from harness.project.records import CONSTANT, Run
+from harness.specs import Model, Range
+from harness.task.folds import Split
+from harness.training.estimators import with_settings
+from harness.training.predictions import Predictions
+from harness.training.trainer import Outcome, Trainer
+from harness.training.trials import Trial
+
+MAX_REPEATS, MAX_VARIANTS = 10, 60  # per model
+MORE_FOLDS_BELOW_ROWS = 20_000  # a small table gains most from larger training folds
+UNPROVEN_WEIGHT = 0.03  # the chance given to a model that the blend does not use yet
+SLACK_SECONDS = 0.4
+STACKING_SHARE = 0.05  # of the budget, kept for the stack until its cost is known
+
+
+@dataclass(eq=False)
+class Member:
+    model: Model
+    family: "Member | None" = None  # the portfolio's model that it varies
+    outcome: Outcome | None = None
+    cost: float = math.inf  # seconds for the plan's folds
+    weight: float = 0.0
+    repeats: int = 0
+    variants: int = 0
+    running: bool = True
+
+
+@dataclass(frozen=True)
+class Move:
+    member: Member
+    repeat: bool  # or else a variant
+    promise: float
+    cost: float
+
+
+def spend(
+    experiment: Experiment, trainer: Trainer, trials: list[Trial], stackers: list[Model], deadline: float
+) -> Run:
+    return _Spender(experiment, trainer, stackers, deadline).spend(trials)
+
+
+class _Spender:
+    def __init__(
+        self, experiment: Experiment, trainer: Trainer, stackers: list[Model], deadline: float
+    ) -> None:
+        self.experiment, self.trainer, self.stackers, self.deadline = experiment, trainer, stackers, deadline
+        self.members: dict[str, Member] = {}
+        self.stacks: list[Outcome] = []
+        self.run: Run | None = None
+        self.earlier_runs = {file.stem for file in experiment.store.runs.glob("*.json")}
+        self.published_at = self.publishing = self.blending = 0.0
+        self.stacking = STACKING_SHARE * max(0.0, deadline - time.monotonic()) if stackers else 0.0
+
+    def spend(self, trials: list[Trial]) -> Run:
+        for trial in trials:
+            if trial.model.space:
+                variant(trial.model, 1, 0)  # a faulty space is refused before the long work
+            self.members[trial.model.name] = Member(trial.model)
+            self.trainer.add(trial)
+        self._take(self.trainer.step(time.monotonic()))
+        with self.experiment.store.keeping_latest():
+            self._publish()  # a submission exists from here on, if only the constant
+        self._work(improve=False)
+        self._stack()
+        if self._time_left() > self.publishing:
+            self._publish()
+            self._work(improve=True)
+            self._stack()
+        if all(member.outcome and member.outcome.status == "failed" for member in self.members.values()):
+            self._withdraw()
+            return publish(self.experiment, self._outcomes())
+        return self._publish()
+
+    def _time_left(self) -> float:
+        """Before the work that ends a run has to begin."""
+        folds = len(self.experiment.plan.second_level) + 1
+        closing = self.publishing + folds * self.blending + self.stacking + SLACK_SECONDS
+        return self.deadline - closing - time.monotonic()
+
+    def _work(self, improve: bool) -> None:
+        while (left := self._time_left()) > 0:
+            if not improve and trained(self._outcomes()):  # what cannot finish makes way for what can
+                self.trainer.skip_longer_than(left)
+            while (
+                improve and self.trainer.hungry and (move := self._best_move(left)) and self._time_left() > 0
+            ):
+                self._make(move)
+                self._take(self.trainer.step(time.monotonic()))
+            if not self.trainer.busy:
+                break
+            self._take(ended := self.trainer.step(time.monotonic() + self._time_left()))
+            rested = time.monotonic() - self.published_at > 30 * self.publishing
+            if ended and rested and self._time_left() > 10 * self.publishing:
+                self._publish()
+        self._take(self.trainer.stop())
+
+    def _take(self, outcomes: list[Outcome]) -> None:
+        for outcome in outcomes:
+            member = self.members[outcome.model.name]
+            member.running = False
+            if outcome.predictions is not None:
+                member.cost = min(member.cost, outcome.predictions.seconds)
+                self.experiment.judge.summary(outcome.predictions)
+            elif member.outcome is not None or (member.family and outcome.status == "skipped"):
+                member.repeats = MAX_REPEATS  # an extra that did not work out: what it had stands
+                continue
+            member.outcome = outcome
+        if outcomes:
+            self._weigh()
+
+    def _weigh(self) -> None:
+        started, experiment = time.monotonic(), self.experiment
+        scored = [(each, each.outcome.predictions) for each in self.members.values() if each.outcome]
+        if oofs := {member: predictions.mean_oof for member, predictions in scored if predictions}:
+            objective = Objective(experiment.task, experiment.labels, list(oofs.values()))
+            for member, weight in zip(oofs, objective.weights(experiment.plan.validated), strict=True):
+                member.weight = weight
+        self.blending = time.monotonic() - started
+
+    def _moves(self) -> Iterator[Move]:
+        for member in self.members.values():
+            if member.cost == math.inf or member.model.fold_settings:
+                continue
+            if not member.running and member.repeats < MAX_REPEATS:
+                cost = member.cost * self._folds / self.experiment.config.cv.folds
+                yield Move(member, True, (member.weight + 0.002) / (member.repeats + 1) ** 1.5, cost)
+            if member.model.space and member.variants < MAX_VARIANTS:
+                weight = sum(each.weight for each in self.members.values() if member in (each, each.family))
+                yield Move(
+                    member, False, 0.3 * (weight + UNPROVEN_WEIGHT) / (member.variants + 1), member.cost
+                )
+
+    def _best_move(self, left: float) -> Move | None:
+        """Of those that can finish; else the cheapest, whose fits a larger budget will find stored."""
+        moves = list(self._moves())
+        feasible = [move for move in moves if move.cost / self.trainer.engine.slots * 1.2 < left]
+        if feasible:
+            return max(feasible, key=lambda move: move.promise / math.sqrt(move.cost + 0.1))
+        return min(moves, key=lambda move: move.cost, default=None)
+
+    @property
+    def _folds(self) -> int:
+        small = self.experiment.plan.shuffled and len(self.experiment.plan.pool) < MORE_FOLDS_BELOW_ROWS
+        return max(self.experiment.config.cv.folds, 10 * small)
+
+    def _make(self, move: Move) -> None:
+        member = move.member
+        if move.repeat:
+            member.repeats, member.running = member.repeats + 1, True
+            self.trainer.add(self._repeated(member))
+        else:
+            member.variants += 1
+            model = variant(member.model, member.variants, self.experiment.config.cv.seed)
+            self.members[model.name] = Member(model, family=member)
+            self.trainer.add(self.experiment.trial(model))
+
+    def _repeated(self, member: Member) -> Trial:
+        """The model again with other seeds and, where the plan allows, other folds; and on all rows."""
+        experiment, plan = self.experiment, self.experiment.plan
+        splits = list(plan.splits)
+        for _ in range(member.repeats):
+            first = splits[-1].repeat + 1
+            more = plan.reshuffled(first, self._folds) if plan.shuffled else plan.splits
+            splits += [Split(split.roles, first + split.repeat) for split in more]
+        trial = experiment.trial(member.model, splits)
+        return (
+            trial
+            if trial.refit
+            else replace(trial, refit=experiment.filtered(plan.everything), refit_share=0.25)
+        )
+
+    def _stack(self) -> None:
+        """On the portfolio's models alone: choosing among the variants would use the scored rows."""
+        started = time.monotonic()
+        members = trained(
+            [each.outcome for each in self.members.values() if each.outcome and not each.family]
+        )
+        deadline = started + self._time_left() + self.stacking + SLACK_SECONDS / 2
+        self.stacks = self.trainer.train(stack_trials(self.experiment, self.stackers, members), deadline)
+        seconds = sum(each.seconds for each in trained(self.stacks, stackers=True))
+        self.stacking = 1.3 * max(time.monotonic() - started, seconds / self.trainer.engine.slots)
+
+    def _outcomes(self) -> list[Outcome]:
+        outcomes = [member.outcome for member in self.members.values() if member.outcome]
+        current = {each.key for each in trained(outcomes)}
+        return outcomes + [
+            s for s in self.stacks if not s.predictions or current >= set(s.predictions.members)
+        ]
+
+    def _publish(self) -> Run:
+        started, outcomes = time.monotonic(), self._outcomes()
+        run = publish(self.experiment, outcomes if trained(outcomes) else [*outcomes, self._constant()])
+        if self.run is not None and self.run.run != run.run:
+            self._withdraw()
+        self.run, self.published_at = run, time.monotonic()
+        self.publishing = self.published_at - started
+        return run
+
+    def _withdraw(self) -> None:
+        if self.run is not None and self.run.run not in self.earlier_runs:
+            withdraw(self.experiment.store, self.run)
+
+    def _constant(self) -> Outcome:
+        experiment = self.experiment
+        outputs = experiment.judge.constant_outputs()
+        oof, test = (
+            np.tile(outputs, (1, len(experiment.labels.y), 1)),
+            np.tile(outputs, (len(experiment.plan.test), 1)),
+        )
+        key = digest("constant", experiment.plan_key, outputs.tolist())
+        predictions = Predictions(key, CONSTANT, experiment.plan_key, oof, test)
+        predictions.save(experiment.store.trials)
+        return Outcome(Model(CONSTANT, None), "trained", predictions)
+
+
+def variant(model: Model, number: int, seed: int) -> Model:
+    """The model at a random point of its space. A number always gives the same point."""
+    random = np.random.default_rng([seed, number])
+    settings = {}
+    for name, span in model.space.items():
+        if isinstance(span, Range):
+            low, high = np.log([span.low, span.high]) if span.log else (span.low, span.high)
+            value = float(np.exp(random.uniform(low, high)) if span.log else random.uniform(low, high))
+            settings[name] = round(value) if span.whole else value
+        else:
+            settings[name] = span[int(random.integers(len(span)))]
+    with blamed_on(f"The space of {model.name!r}"):
+        estimator = with_settings(model.estimator, settings)
+    return replace(
+        model, name=f"{model.name}#{number}", estimator=estimator, space={}, seed=model.seed + 100 * number
+    )

@@ -1,0 +1,209 @@
+"""From trained models to a submission and the run's record."""
+
+import shutil
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import cloudpickle
+import numpy as np
+import pyarrow.compute as pc
+
+from harness.base.errors import HarnessError, InputError
+from harness.base.files import digest, file_digest, write_bytes
+from harness.diagnosis import warnings_for
+from harness.ensemble.choice import Ensemble, choose
+from harness.ensemble.stack import completed
+from harness.experiment.experiment import Experiment
+from harness.experiment.planning import save_plan
+from harness.pipeline.predictor import Member, Origins, Predictor, predictor_key
+from harness.project.ledger import read_ledger
+from harness.project.records import ModelResult, Run
+from harness.project.store import Store
+from harness.reading.text import read_text
+from harness.task.labels import encode
+from harness.task.task import Labels
+from harness.training.estimators import weight_argument
+from harness.training.predictions import DECISIONS, Predictions, write_columns
+from harness.training.trainer import Outcome
+
+PRACTICE_ANSWERS = "answers.csv.gz"
+
+
+def trained(outcomes: Sequence[Outcome], stackers: bool = False) -> list[Predictions]:
+    return [each.predictions for each in outcomes if each.predictions and each.model.stacker == stackers]
+
+
+def publish(experiment: Experiment, outcomes: Sequence[Outcome], origins: Origins | None = None) -> Run:
+    """Ensemble the outcomes' predictions, write and check the submission, and record the run.
+
+    A blend of earlier runs passes `origins`.
+    """
+    store, task, judge = experiment.store, experiment.task, experiment.judge
+    if not (models := trained(outcomes)):
+        raise HarnessError(
+            "No model was trained. " + " ".join(f"{o.model.name}: {o.error}" for o in outcomes)
+        )
+    stackers = [completed(stacker, models) for stacker in trained(outcomes, stackers=True)]
+    ensemble = choose(judge, models, stackers, experiment.config.ensemble.method)
+    if not np.isfinite(ensemble.score):
+        raise InputError(f"{task.metric.name} is undefined on the validated rows. Check the metric and [cv].")
+    finished = task.finish_all(ensemble.test, ensemble.rules)
+    results = _results(experiment, outcomes, ensemble, [*models, *stackers])
+    run_id, path, keys = _write_submission(experiment, finished, results, origins)
+    save_plan(store, experiment.plan_key, task, experiment.labels, experiment.plan, experiment.ids)
+    keys["ensemble"] = _save_ensemble(experiment, run_id, ensemble)
+    _save_predictor(experiment, run_id, ensemble, models, origins)
+    constant = judge.constant_score()
+    run = Run(
+        run=run_id,
+        competition=experiment.competition.name,
+        created=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        data=experiment.request.source,
+        engine=experiment.engine.name,
+        metric=task.metric.name,
+        greater_is_better=task.metric.greater_is_better,
+        cv_score=ensemble.score,
+        cv_spread=judge.spread(ensemble.finished),
+        constant_score=constant,
+        practice_score=_practice_score(experiment, finished),
+        holdout_score=_holdout_score(experiment, finished),
+        submission=str(path),
+        submission_sha256=file_digest(path),
+        models=results,
+        ensemble=ensemble.name,
+        candidates=ensemble.scores,
+        folds=str(experiment.plan),
+        keys=keys,
+        options=experiment.request.options.recorded,
+        config=experiment.config.model_dump(mode="json", exclude_defaults=True, exclude={"recipes"}),
+        features={feature.name: experiment.fingerprints[feature.name] for feature in experiment.active},
+        notes=[*experiment.notes, *_weight_notes(experiment, outcomes)],
+        warnings=warnings_for(experiment, ensemble, constant),
+    )
+    store.save_run(run)
+    return run
+
+
+def withdraw(store: Store, run: Run) -> None:
+    """Remove an interim run that a later one has replaced, unless it was uploaded meanwhile."""
+    if any(entry.run == run.run for entry in read_ledger(store.folder)):
+        return
+    for file in (store.runs / f"{run.run}.json", Path(run.submission), store.models / predictor_key(run.run)):
+        file.unlink(missing_ok=True)
+    shutil.rmtree(store.trials / run.keys["ensemble"], ignore_errors=True)
+
+
+def _write_submission(
+    experiment: Experiment, finished: list[np.ndarray], results: list[ModelResult], origins: Origins | None
+) -> tuple[str, Path, dict[str, str]]:
+    """The run's id, its checked submission and its stored parts. Equal work gets an equal id."""
+    store, template = experiment.store, experiment.template
+    with store.scratch() as scratch:
+        draft = scratch / "submission.csv"
+        template.write(draft, experiment.test_ids, finished)
+        template.check(draft)
+        keys = {"dataset": experiment.dataset.key, "plan": experiment.plan_key}
+        keys["template"] = template.save(store.templates, scratch)
+        keys |= {} if origins is None else {"blend": digest(sorted(origins))}
+        trials = [(result.trial, result.weight, result.cv_score) for result in results]
+        run_id = digest(keys, trials, file_digest(draft), experiment.request.source)[:10]
+        path = store.folder.submissions / f"{run_id}.csv"
+        write_bytes(path, draft.read_bytes())
+    return run_id, path, keys
+
+
+def _results(
+    experiment: Experiment, outcomes: Sequence[Outcome], ensemble: Ensemble, scored: list[Predictions]
+) -> list[ModelResult]:
+    judge = experiment.judge
+    by_key, results = {each.key: each for each in scored}, []
+    for outcome in outcomes:
+        name, stacker = outcome.model.name, outcome.model.stacker
+        if outcome.predictions is None:
+            results.append(ModelResult(name, outcome.status, error=outcome.error, stacker=stacker))
+            continue
+        key, seconds = outcome.predictions.key, round(outcome.predictions.seconds, 3)
+        score, spread = judge.summary(by_key[key])
+        weight, in_blend = ensemble.weights_by_key.get(key, 0.0), ensemble.blend_weights.get(key, 0.0)
+        results.append(
+            ModelResult(
+                name, outcome.status, _defined(score), spread, seconds, weight, None, key, stacker, in_blend
+            )
+        )
+    return results
+
+
+def _save_ensemble(experiment: Experiment, run_id: str, ensemble: Ensemble) -> str:
+    """Store the ensemble's own predictions as a trial, and return its key."""
+    oof = np.full((1, len(experiment.labels.y), ensemble.outputs.shape[1]), np.nan)
+    oof[0, experiment.plan.validated] = ensemble.outputs
+    members = [member.key for member in ensemble.members]
+    own = Predictions(
+        f"ensemble-{run_id}", "ensemble", experiment.plan_key, oof, ensemble.test, members=members
+    )
+    if any(rule is not None for rule in ensemble.rules):  # they were scored with each fold's own rules
+        decided = {f"target{target}": labels for target, labels in enumerate(ensemble.finished)}
+        write_columns(experiment.store.trials / own.key / DECISIONS, decided)
+    own.save(experiment.store.trials)
+    return own.key
+
+
+def _save_predictor(
+    experiment: Experiment,
+    run_id: str,
+    ensemble: Ensemble,
+    models: list[Predictions],
+    origins: Origins | None,
+) -> None:
+    members = {
+        each.key: Member(each.name, each.test_models, each.members) for each in (*models, *ensemble.members)
+    }
+    settings = experiment.config
+    predictor = Predictor(
+        experiment.dataset,
+        settings,
+        experiment.task,
+        experiment.table.steps,
+        members,
+        ensemble.weights_by_key,
+        ensemble.rules,
+    )
+    if origins is not None:
+        predictor = predictor.delegated(origins, experiment.store)
+    write_bytes(experiment.store.models / predictor_key(run_id), cloudpickle.dumps(predictor))
+
+
+def _defined(score: float) -> float | None:
+    return score if np.isfinite(score) else None
+
+
+def _holdout_score(experiment: Experiment, finished: list[np.ndarray]) -> float | None:
+    if experiment.dataset.test_rows:
+        return None
+    return _defined(experiment.task.score(experiment.labels.take(experiment.plan.test), finished))
+
+
+def _practice_score(experiment: Experiment, finished: list[np.ndarray]) -> float | None:
+    """The only place where answers are read, after the submission is written."""
+    request, task = experiment.request, experiment.task
+    file = request.folder.practice / PRACTICE_ANSWERS
+    if request.source != "practice" or task.sources or not file.exists():
+        return None
+    answers = read_text(file, request.config.targets)
+    positions = pc.index_in(experiment.test_ids, answers.column(0).cast(experiment.ids.type))
+    if positions.null_count:
+        return None
+    answers = answers.take(positions)
+    y = encode(task, {target.name: answers[target.name] for target in task.targets}, experiment.test_ids)
+    return _defined(task.score(Labels(y), finished))
+
+
+def _weight_notes(experiment: Experiment, outcomes: Sequence[Outcome]) -> list[str]:
+    if experiment.labels.weights is None:
+        return []
+    estimators = {each.model.name: each.model.estimator for each in outcomes if each.predictions}
+    deaf = [
+        name for name, each in estimators.items() if hasattr(each, "get_params") and not weight_argument(each)
+    ]
+    return [f"Fitted without the sample weights, which they do not take: {', '.join(deaf)}."] if deaf else []

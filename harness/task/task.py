@@ -1,0 +1,147 @@
+"""What is predicted, and how predictions are scored.
+
+Models and blends work on *outputs*: per target one value (its logarithm if the metric says so, its rank
+if it is ordinal), the positive class's probability, or one probability per class.
+"""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import sklearn
+
+from harness.base.importing import blamed_on
+from harness.specs import Metric
+
+TargetKind = Literal["regression", "ordinal", "binary", "multiclass"]
+# How a target's output becomes a label: its cut points, or a multiplier per class. None for the plain way.
+Rule = np.ndarray | None
+SMALLEST_PROBABILITY = 1e-9
+
+
+@dataclass(frozen=True)
+class TargetColumn:
+    name: str
+    kind: TargetKind
+    classes: tuple[str, ...] = ()  # as spelt in the training file; the positive class of two is last
+
+    @property
+    def classifies(self) -> bool:
+        return self.kind in ("binary", "multiclass")
+
+    @property
+    def outputs(self) -> list[str]:
+        return (
+            [f"{self.name}_{label}" for label in self.classes] if self.kind == "multiclass" else [self.name]
+        )
+
+
+@dataclass(frozen=True)
+class Labels:
+    """By row key, for the labelled files' rows. Classes and ranks count from 0; a blank is NaN."""
+
+    y: np.ndarray  # row x target, on the outputs' scale
+    weights: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Labels":
+        return Labels(self.y[rows], None if self.weights is None else self.weights[rows])
+
+
+@dataclass(frozen=True)
+class Task:
+    metric: Metric
+    targets: tuple[TargetColumn, ...]
+    sources: tuple[str, ...] = ()  # columns that a derived target was computed from
+
+    @property
+    def kind(self) -> TargetKind:
+        return max(self.targets, key=lambda target: len(target.outputs)).kind
+
+    @property
+    def classifies(self) -> bool:
+        return self.targets[0].classifies
+
+    @property
+    def outputs(self) -> list[str]:
+        return [name for target in self.targets for name in target.outputs]
+
+    @property
+    def decides(self) -> bool:
+        """Whether the metric scores labels, and so moves in steps."""
+        return self.metric.needs in ("label", "ordinal", "ranking")
+
+    def by_target(self, outputs: np.ndarray) -> Iterator[np.ndarray]:
+        """Each target's columns of `outputs`."""
+        ends = np.cumsum([len(target.outputs) for target in self.targets])
+        return iter(np.split(outputs, ends[:-1], axis=-1))
+
+    def fit_weights(self, labels: Labels, target: int) -> np.ndarray | None:
+        """The sample weights, divided by the target's size if errors count relative to it."""
+        if self.metric.objective != "relative":
+            return labels.weights
+        size = np.abs(labels.y[:, target])
+        weights = (
+            1
+            / np.maximum(size, 1e-3 * np.mean(size) or 1)
+            * (1 if labels.weights is None else labels.weights)
+        )
+        return weights / weights.mean()
+
+    def finish(self, target: int, output: np.ndarray, rule: Rule = None) -> np.ndarray:
+        """One target's outputs as the metric and the submission take them."""
+        metric, column = self.metric, self.targets[target]
+        if metric.needs == "value":
+            values = np.expm1(np.minimum(output[:, 0], 700)) if metric.log_scale else output[:, 0]
+            return values if metric.bounds == (None, None) else np.clip(values, *metric.bounds)
+        if metric.needs == "ranking":
+            return np.argsort(-class_probabilities(output), axis=1, kind="stable")[:, : metric.top]
+        if metric.needs == "probability":
+            if column.kind == "binary":
+                return np.clip(output[:, 0], SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+            floored = np.maximum(output, SMALLEST_PROBABILITY)
+            return floored / floored.sum(axis=1, keepdims=True)
+        if column.kind == "multiclass":
+            return np.argmax(output if rule is None else output * rule, axis=1)
+        return np.searchsorted(self.plain_cuts(target) if rule is None else rule, output[:, 0])
+
+    def plain_cuts(self, target: int) -> np.ndarray:
+        return np.arange(len(self.targets[target].classes) - 1) + 0.5
+
+    def finish_all(self, outputs: np.ndarray, rules: Sequence[Rule] | None = None) -> list[np.ndarray]:
+        return [
+            self.finish(target, output, rules[target] if rules else None)
+            for target, output in enumerate(self.by_target(outputs))
+        ]
+
+    def score(self, labels: Labels, finished: Sequence[np.ndarray]) -> float:
+        """The metric's mean over the targets for which it is defined; NaN if there are none."""
+        scores = [self.score_target(target, labels, values) for target, values in enumerate(finished)]
+        defined = [score for score in scores if np.isfinite(score)]
+        return float(np.mean(defined)) if defined else float("nan")
+
+    def score_target(self, target: int, labels: Labels, finished: np.ndarray) -> float:
+        if labels.weights is not None and not labels.weights.any():
+            return float("nan")
+        truth = labels.y[:, target]
+        if self.targets[target].classes:
+            truth = truth.astype(np.int32)
+        elif self.metric.log_scale:
+            truth = np.expm1(truth)
+        weights = {} if labels.weights is None else {"sample_weight": labels.weights}
+        with (
+            blamed_on(f"The metric {self.metric.name!r}"),
+            warnings.catch_warnings(action="ignore"),  # an undefined score is NaN, and left out
+            sklearn.config_context(skip_parameter_validation=True),
+        ):
+            return float(self.metric.score(truth, finished, **weights))
+
+    def loss(self, score: float) -> float:
+        """`score` turned so that lower is better, and an undefined one is worst."""
+        return np.inf if np.isnan(score) else -score if self.metric.greater_is_better else score
+
+
+def class_probabilities(output: np.ndarray) -> np.ndarray:
+    """A column per class, for two classes too."""
+    return np.hstack([1 - output, output]) if output.shape[1] == 1 else output

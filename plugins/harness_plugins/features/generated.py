@@ -1,0 +1,115 @@
+"""Generated features. A small booster is fitted in the fold, and candidates compete to explain its errors."""
+
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from harness.features.views import Trees
+from harness.frames.columns import numbers, profile
+from harness_plugins.boosters import LightGBM
+from harness_plugins.target_means import TargetMeans, responses
+
+SCOUT_ROWS = 30_000
+SCOUTED_RESPONSES = 3
+BINS = 12
+MIN_GAIN = 0.002  # of the errors' variance
+OPERATIONS = {"*": np.multiply, "/": np.divide, "+": np.add, "-": np.subtract}
+
+
+def scout(frame: pd.DataFrame, values: np.ndarray, seed: int | None) -> tuple[list[str], np.ndarray]:
+    """The columns, most useful first, and the errors (row x response) that a quick fit leaves."""
+    step = -(-len(frame) // SCOUT_ROWS)
+    view = Trees().fit(frame, profile(frame, {}))
+    matrix, gains, errors = view.transform(frame), np.zeros(len(view.names_)), []
+    for response in values.T[:SCOUTED_RESPONSES]:
+        model = LightGBM(rounds=30, learning_rate=0.2, num_leaves=12, max_bin=63, random_state=seed)
+        model.fit(matrix[::step], response[::step])
+        gains += model.feature_importances_
+        errors.append(response - model.predict(matrix))
+    return [view.names_[position] for position in np.argsort(-gains, kind="stable")], np.column_stack(errors)
+
+
+def gain(groups: np.ndarray, errors: np.ndarray, smoothing: float) -> float:
+    """The share of the errors' variance that goes when each row is corrected by the rest of its group."""
+    counts, left = np.bincount(groups)[groups], 0.0
+    for column in errors.T:
+        others = (np.bincount(groups, column)[groups] - column) / (counts - 1 + smoothing)
+        left += np.sum((column - others) ** 2)
+    return 1 - left / (np.sum(errors**2) or 1)
+
+
+class BestKeys(TargetMeans):
+    """Target means of the numbers, taken as categories, and of the pairs of columns that explain most."""
+
+    def __init__(
+        self,
+        candidates: int = 10,
+        keep: int = 6,
+        smoothing: float = 10,
+        robust: bool = False,
+        cv: Any = 5,
+        random_state: int | None = None,
+    ) -> None:
+        super().__init__(None, smoothing, robust, cv, random_state)
+        self.candidates, self.keep = candidates, keep
+
+    def choose_keys(self, frame: pd.DataFrame, values: np.ndarray) -> list[tuple[str, ...]]:
+        ranked, errors = scout(frame, values, self.random_state)
+        groups: dict[tuple[str, ...], np.ndarray] = {}
+        for name in ranked[: 2 * self.candidates]:
+            group = pd.factorize(frame[name], use_na_sentinel=False)[0]
+            if 0 < group.max() < 0.7 * len(frame) and len(groups) < self.candidates:
+                groups[name,] = group
+        gains = {key: gain(group, errors, self.smoothing) for key, group in groups.items()}
+        for first, second in combinations(list(groups), 2):
+            pair = pd.factorize(groups[first] * (groups[second].max() + 1) + groups[second])[0]
+            found = gain(pair, errors, self.smoothing)
+            gains[first + second] = found - 0.5 * max(gains[first], gains[second], 0)
+        fresh = [
+            key
+            for key in gains
+            if gains[key] > MIN_GAIN and (len(key) > 1 or frame[key[0]].dtype.kind in "fM")
+        ]
+        return sorted(fresh, key=lambda key: -gains[key])[: self.keep]
+
+
+class Combinations(TransformerMixin, BaseEstimator):
+    """Arithmetic between the most useful numbers, and their distance from their category's mean."""
+
+    def __init__(self, candidates: int = 7, keep: int = 10, random_state: int | None = None) -> None:
+        self.candidates, self.keep, self.random_state = candidates, keep, random_state
+
+    def fit(self, frame: pd.DataFrame, y: np.ndarray) -> Self:
+        step = -(-len(frame) // SCOUT_ROWS)
+        frame, values = frame.iloc[::step], responses(y)[::step]
+        ranked, errors = scout(frame, values, self.random_state)
+        graded = [name for name in ranked[:30] if frame[name].dtype.kind == "f" and frame[name].nunique() > 4]
+        categories = [name for name in ranked[:15] if frame[name].dtype.kind not in "fM"][:3]
+        pairs = combinations(graded[: self.candidates], 2)
+        formulas = [(first, sign, second) for first, second in pairs for sign in OPERATIONS]
+        self.means_ = {(n, c): frame[n].groupby(frame[c]).mean() for n in graded[:3] for c in categories}
+        formulas += [(name, "within", category) for name, category in self.means_]
+        gains = {formula: gain(_bins(self._values(frame, formula)), errors, 20) for formula in formulas}
+        best_of_pair = {(f[0], f[2]): f for f in sorted(formulas, key=gains.__getitem__)}
+        self.formulas_ = sorted(best_of_pair.values(), key=lambda formula: -gains[formula])[: self.keep]
+        return self
+
+    def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(
+            {" ".join(formula): self._values(frame, formula) for formula in self.formulas_}, frame.index
+        )
+
+    def _values(self, frame: pd.DataFrame, formula: tuple[str, str, str]) -> np.ndarray:
+        first, sign, second = formula
+        if sign == "within":
+            return numbers(frame[first]) - self.means_[first, second].reindex(frame[second]).to_numpy()
+        with np.errstate(all="ignore"):  # what is not finite counts as missing
+            return OPERATIONS[sign](numbers(frame[first]), numbers(frame[second]))
+
+
+def _bins(values: np.ndarray) -> np.ndarray:
+    edges = np.sort(values)[np.linspace(0, len(values), BINS, endpoint=False).astype(int)[1:]]
+    return np.searchsorted(edges, values)
