@@ -46,7 +46,7 @@ class Sources:
 
     @contextmanager
     def importable(self) -> Iterator[None]:
-        importer = Importer(Folder("shipped", self.root, self.root / "definition"))
+        importer = Importer(Folder("shipped", self.root, self.root / "definition").code_directories)
         for directory, files in zip(importer.directories, self.files, strict=True):
             for name, content in files.items():
                 if not (directory / name).exists():
