@@ -1,18 +1,15 @@
-"""A harness for Kaggle-style tabular competitions."""
+"""A harness for Kaggle-style tabular competitions.
+
+Everything that a user or a plugin needs is exported here, and imported on first use, so that the command
+line starts without pandas and scikit-learn. An export is one line for type checkers and one in `_MODULES`.
+"""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-from harness.base.errors import HarnessError, InputError
-from harness.hooks import hookimpl
-from harness.specs import Derive, DropRows, Fitted, GroupStat, Lookup, Metric, Model, Range, Target
-
-# Imported on first use, so that the command line starts without pandas and scikit-learn.
-_LAZY = {
-    "Column": "harness.frames.columns",
-    "Competition": "harness.experiment.competition",
-    "Run": "harness.project.records",
-    "View": "harness.features.views",
+_MODULES = {
+    "HarnessError": "harness.base.errors",
+    "InputError": "harness.base.errors",
     "bench": "harness.commands.bench",
     "blend": "harness.commands.blend",
     "check": "harness.commands.check.checks",
@@ -30,30 +27,83 @@ _LAZY = {
     "submissions": "harness.commands.submissions",
     "submit": "harness.commands.submit",
     "tune": "harness.commands.tune",
+    "Competition": "harness.experiment.competition",
+    "Dense": "harness.features.views",
+    "Trees": "harness.features.views",
+    "View": "harness.features.views",
+    "Column": "harness.frames.columns",
+    "codes": "harness.frames.columns",
+    "numbers": "harness.frames.columns",
+    "profile": "harness.frames.columns",
+    "hookimpl": "harness.hooks",
+    "Run": "harness.project.records",
+    "Derive": "harness.specs",
+    "DropRows": "harness.specs",
+    "Feature": "harness.specs",
+    "Fitted": "harness.specs",
+    "GroupStat": "harness.specs",
+    "Lookup": "harness.specs",
+    "Metric": "harness.specs",
+    "Model": "harness.specs",
+    "Range": "harness.specs",
+    "Selector": "harness.specs",
+    "Target": "harness.specs",
+    "Labels": "harness.task.task",
+    "TargetColumn": "harness.task.task",
+    "Task": "harness.task.task",
 }
 
-__all__ = [
-    "Derive",
-    "DropRows",
-    "Fitted",
-    "GroupStat",
-    "HarnessError",
-    "InputError",
-    "Lookup",
-    "Metric",
-    "Model",
-    "Range",
-    "Target",
-    "hookimpl",
-]
-__all__.extend(_LAZY)
+if TYPE_CHECKING:
+    from harness.base.errors import HarnessError as HarnessError
+    from harness.base.errors import InputError as InputError
+    from harness.commands.bench import bench as bench
+    from harness.commands.blend import blend as blend
+    from harness.commands.check.checks import check as check
+    from harness.commands.clean import clean as clean
+    from harness.commands.compare import compare as compare
+    from harness.commands.download import download as download
+    from harness.commands.exchange.exporting import export as export
+    from harness.commands.exchange.importing import import_predictions as import_predictions
+    from harness.commands.new.creation import new as new
+    from harness.commands.plugins import plugins as plugins
+    from harness.commands.predict import predict as predict
+    from harness.commands.report.page import report as report
+    from harness.commands.run import run as run
+    from harness.commands.runs import runs as runs
+    from harness.commands.submissions import submissions as submissions
+    from harness.commands.submit import submit as submit
+    from harness.commands.tune import tune as tune
+    from harness.experiment.competition import Competition as Competition
+    from harness.features.views import Dense as Dense
+    from harness.features.views import Trees as Trees
+    from harness.features.views import View as View
+    from harness.frames.columns import Column as Column
+    from harness.frames.columns import codes as codes
+    from harness.frames.columns import numbers as numbers
+    from harness.frames.columns import profile as profile
+    from harness.hooks import hookimpl as hookimpl
+    from harness.project.records import Run as Run
+    from harness.specs import Derive as Derive
+    from harness.specs import DropRows as DropRows
+    from harness.specs import Feature as Feature
+    from harness.specs import Fitted as Fitted
+    from harness.specs import GroupStat as GroupStat
+    from harness.specs import Lookup as Lookup
+    from harness.specs import Metric as Metric
+    from harness.specs import Model as Model
+    from harness.specs import Range as Range
+    from harness.specs import Selector as Selector
+    from harness.specs import Target as Target
+    from harness.task.task import Labels as Labels
+    from harness.task.task import TargetColumn as TargetColumn
+    from harness.task.task import Task as Task
+else:  # hidden from type checkers, which would take any misspelt name for an export
+    __all__ = sorted(_MODULES)
 
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'harness' has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name]), name)
 
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'harness' has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

@@ -2,8 +2,7 @@
 
 import narwhals as nw
 
-from harness import Competition, Derive, Model, hookimpl
-from harness.specs import Feature
+from harness import Competition, Derive, Feature, Model, hookimpl
 
 
 @hookimpl

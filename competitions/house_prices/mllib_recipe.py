@@ -6,8 +6,7 @@ The metric puts the price on the log scale, and the stack is fitted on out-of-fo
 import narwhals as nw
 from pyspark.ml.regression import GBTRegressor, LinearRegression, RandomForestRegressor
 
-from harness import Derive, DropRows, Model
-from harness.specs import Feature
+from harness import Derive, DropRows, Feature, Model
 
 
 def features() -> list[Feature]:

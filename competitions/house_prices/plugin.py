@@ -3,8 +3,7 @@
 import narwhals as nw
 from sklearn.linear_model import Lasso
 
-from harness import Competition, Derive, Model, hookimpl
-from harness.specs import Feature
+from harness import Competition, Derive, Feature, Model, hookimpl
 
 # Worst first. "NA", for a house without the thing graded, counts as 0.
 QUALITY = ["Po", "Fa", "TA", "Gd", "Ex"]

@@ -3,8 +3,7 @@
 import narwhals as nw
 import pandas as pd
 
-from harness import Competition, Derive, Fitted, GroupStat, Model, hookimpl
-from harness.specs import Feature
+from harness import Competition, Derive, Feature, Fitted, GroupStat, Model, hookimpl
 from harness_plugins.target_means import TargetMeans
 
 TITLES = {

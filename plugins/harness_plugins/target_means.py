@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.model_selection import KFold
 from sklearn.utils.metaestimators import available_if
 
-from harness.frames.columns import codes
+from harness import codes
 
 MAX_ENCODED_CLASSES = 6
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import narwhals as nw
 
-from harness import Column, Competition, Derive, Fitted, hookimpl
-from harness.specs import Feature
+from harness import Column, Competition, Derive, Feature, Fitted, hookimpl
 from harness_plugins import features
 from harness_plugins.features.generated import BestKeys, Combinations
 from harness_plugins.target_means import TargetMeans

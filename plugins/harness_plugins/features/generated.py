@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from harness.features.views import Trees
-from harness.frames.columns import numbers, profile
+from harness import Trees, numbers, profile
 from harness_plugins.boosters import LightGBM
 from harness_plugins.target_means import TargetMeans, responses
 

@@ -8,8 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from harness import Column, Derive, Fitted, GroupStat
-from harness.specs import Selector, names
+from harness import Column, Derive, Fitted, GroupStat, Selector
 from harness_plugins.features.selection import MostImportant
 from harness_plugins.features.text_signals import TextSignals
 from harness_plugins.target_means import TargetMeans
@@ -49,7 +48,9 @@ class Fill(TransformerMixin, BaseEstimator):
 
 
 def _name(kind: str, columns: Columns) -> str:
-    return kind if callable(columns) else "_".join([kind, *names(columns)])
+    if callable(columns):
+        return kind
+    return "_".join([kind, columns] if isinstance(columns, str) else [kind, *columns])
 
 
 def fill(

@@ -7,8 +7,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.ensemble import RandomForestRegressor
 
-from harness.features.views import Trees
-from harness.frames.columns import profile
+from harness import Trees, profile
 from harness_plugins.target_means import responses
 
 

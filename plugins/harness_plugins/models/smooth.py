@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from harness.features.views import Dense
-from harness.frames.columns import numbers
+from harness import Dense, numbers
 
 KNOTS = 33
 TAIL = 4.0  # standard deviations at which a value is squashed to about 70% of itself
