@@ -36,6 +36,7 @@ _MODULES = {
     "numbers": "harness.frames.columns",
     "profile": "harness.frames.columns",
     "hookimpl": "harness.hooks",
+    "cross_fit": "harness.training.cross_fitting",
     "Run": "harness.project.records",
     "Derive": "harness.specs",
     "DropRows": "harness.specs",
@@ -97,6 +98,7 @@ if TYPE_CHECKING:
     from harness.task.task import Labels as Labels
     from harness.task.task import TargetColumn as TargetColumn
     from harness.task.task import Task as Task
+    from harness.training.cross_fitting import cross_fit as cross_fit
 else:  # hidden from type checkers, which would take any misspelt name for an export
     __all__ = sorted(_MODULES)
 

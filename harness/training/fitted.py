@@ -1,5 +1,6 @@
 """Fitting a `Fitted` feature on one fold's training rows."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from harness.features.table import with_columns
 from harness.features.views import first_step
 from harness.frames.columns import tidy
 from harness.specs import Fitted
+from harness.training.cross_fitting import cross_fit
 from harness.training.estimators import Fold, configured, parameters
 
 MAX_DENSIFIED_CELLS = 200_000_000
@@ -32,8 +34,11 @@ class FittedStep:
         return self.named(self.transformer.transform(self.argument(frame)), frame.index)
 
     def attach(self, frame: pd.DataFrame, made: pd.DataFrame) -> pd.DataFrame:
-        gone = [name for name in self.inputs if name not in made] if self.replace else []
-        return with_columns(frame.drop(columns=gone), made)
+        return with_columns(frame.drop(columns=self.replaced(made)), made)
+
+    def replaced(self, made: Container[str]) -> list[str]:
+        """The inputs that give way to the columns `made`."""
+        return [name for name in self.inputs if name not in made] if self.replace else []
 
     def argument(self, frame: pd.DataFrame) -> pd.DataFrame | pd.Series:
         """The inputs; for a text vectoriser, the one column of strings that it takes."""
@@ -81,18 +86,18 @@ def fit_step(
     def blank(fold: Fold) -> FittedStep:
         return FittedStep(feature.name, configured(feature.transformer, fold), inputs, feature.replace)
 
+    def left_out(fit: np.ndarray, held: np.ndarray) -> pd.DataFrame:
+        partial = blank(fold.take(fit))
+        partial.transformer.fit(partial.argument(train.iloc[fit]), fold.y[fit])
+        return partial.columns(train.iloc[held])
+
     step = blank(fold)
     # scikit-learn's TargetEncoder cross-fits by itself, but only over splits that score every row once.
     encodes = any(name.endswith("target_type") for name in parameters(feature.transformer))
     if feature.cross_fit or (encodes and not fold.inner_is_partition):
         step.transformer.fit(step.argument(train), fold.y)
-        pieces = [step.columns(train.iloc[:1]).iloc[:0]]
-        for fit, held in fold.inner:
-            partial = blank(fold.take(fit))
-            partial.transformer.fit(partial.argument(train.iloc[fit]), fold.y[fit])
-            pieces.append(partial.columns(train.iloc[held]))
-        scored = pd.concat(pieces)
-        made = scored[~scored.index.duplicated()].reindex(index=train.index, columns=pieces[0].columns)
+        first = step.columns(train.iloc[:1])  # shows the columns
+        made = cross_fit(left_out, fold.inner, first.reindex(train.index))
     elif hasattr(step.transformer, "fit_transform"):
         made = step.named(step.transformer.fit_transform(step.argument(train), fold.y), train.index)
     else:

@@ -18,8 +18,9 @@ from harness.project.store import Store
 from harness.specs import Model
 from harness.task.folds import Scheme, Split
 from harness.task.task import Labels, Task
+from harness.training.encoding import Encoder, Preprocessing, encode_shared
 from harness.training.estimators import Fold, Learner, configured
-from harness.training.inputs import Encoder, Inputs, Preprocessing, encode_shared
+from harness.training.inputs import Inputs
 
 
 @dataclass(frozen=True)
@@ -98,11 +99,14 @@ def load_pickle(store: Store, key: str) -> Any:
 
 
 def fold_of(job: Job, bench: Bench) -> Fold:
-    rows, target = job.split.train, bench.task.targets[job.target]
+    """The training side of `job`."""
+    rows = job.split.train
+    target = bench.task.targets[job.target]
     labels = bench.labels.take(rows)
     y = labels.y[:, job.target].astype(int if target.classifies else float)
+    weights = bench.task.fit_weights(labels, job.target)
     return Fold(
-        rows, y, bench.task.fit_weights(labels, job.target), target, bench.scheme, bench.scheme.cv.seed
+        rows=rows, y=y, weights=weights, target=target, scheme=bench.scheme, seed=bench.scheme.cv.seed
     )
 
 

@@ -11,10 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.model_selection import KFold
 from sklearn.utils.metaestimators import available_if
 
-from harness import codes
+from harness import codes, cross_fit
 
 MAX_ENCODED_CLASSES = 6
 
@@ -26,13 +25,6 @@ def responses(y: np.ndarray, robust: bool = False) -> np.ndarray:
     counts = np.bincount(y)
     common = np.sort(np.argsort(-counts, kind="stable")[:MAX_ENCODED_CLASSES])
     return (y[:, None] == (common if len(counts) > 2 else 1)).astype(float)
-
-
-def splits(cv: Any, rows: int, seed: int | None) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The harness replaces a whole-number `cv` with inner splits that obey the fold plan."""
-    if not isinstance(cv, int):
-        return list(cv)
-    return list(KFold(cv, shuffle=True, random_state=seed).split(np.arange(rows))) if rows >= cv else []
 
 
 class TargetMeans(TransformerMixin, BaseEstimator):
@@ -73,11 +65,15 @@ class TargetMeans(TransformerMixin, BaseEstimator):
         """Each row is encoded from other rows only; one that no split scores gets 0."""
         values = responses(y, self.robust)
         groups = self._learn(frame, values)
-        encoded = np.zeros((len(groups), len(frame), values.shape[1]), np.float32)
-        for fit, held in splits(self.cv, len(frame), self.random_state):
+
+        def left_out(fit: np.ndarray, held: np.ndarray) -> np.ndarray:
             known = values[fit]
-            for position, (group, means) in enumerate(zip(groups, self.means_, strict=True)):
-                encoded[position, held] = self._means(group[fit], known, len(means))[group[held]]
+            pairs = zip(groups, self.means_, strict=True)
+            scores = [self._means(group[fit], known, len(means))[group[held]] for group, means in pairs]
+            return np.reshape(scores, (len(groups), len(held), values.shape[1])).swapaxes(0, 1)
+
+        encoded = np.zeros((len(groups), len(frame), values.shape[1]), np.float32)
+        cross_fit(left_out, self.cv, encoded.swapaxes(0, 1), self.random_state)
         return self._frame(list(encoded), frame.index)
 
     def transform(self, frame: pd.DataFrame) -> pd.DataFrame:

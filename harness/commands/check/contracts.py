@@ -19,8 +19,9 @@ from harness.features.table import looked_up, with_columns
 from harness.frames.loading import as_frame, read_columns
 from harness.specs import Derive, DropRows, Feature, Fitted, Lookup, Model
 from harness.task.labels import natural_labels
+from harness.training.encoding import encode
 from harness.training.estimators import Fold
-from harness.training.inputs import Inputs, encode
+from harness.training.inputs import Inputs
 from harness.training.jobs import Job, execute, fold_of, load_pickle
 from harness.training.predictions import Predictions
 from harness.training.trainer import Trainer

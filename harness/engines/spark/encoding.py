@@ -1,11 +1,11 @@
 """One fold of a sharded table, from its columns to a model's rows, without passing through the driver."""
 
-import copy
+import math
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -24,8 +24,7 @@ from pyspark.sql.types import StructField, StructType
 from sklearn.base import clone
 
 from harness.base.errors import InputError
-from harness.base.files import atomic, digest
-from harness.base.importing import blamed_on
+from harness.base.files import atomic
 from harness.engines.spark.adapters import MLlibTransformer
 from harness.engines.spark.cluster import Cluster
 from harness.engines.spark.frames import ELEMENT, FEATURES, Extras, Rows, arrow_columns, column, dense
@@ -41,16 +40,19 @@ from harness.engines.spark.shards import (
 )
 from harness.engines.spark.stages import LABEL
 from harness.engines.spark.table import ShardedTable
-from harness.features.table import require
 from harness.features.views import SCALING_SAMPLE, View
 from harness.frames.columns import Column, profile, tidy
 from harness.reading.dataset import ROW
 from harness.specs import Fitted
+from harness.task.folds import Pairs
+from harness.training.cross_fitting import scoring_splits
+from harness.training.encoding import Columns, Encoded, encode_rows, shared
 from harness.training.estimators import Fold
 from harness.training.fitted import FittedStep
-from harness.training.inputs import Inputs, Preprocessing, shared
+from harness.training.inputs import Inputs
 
 SAMPLED_SHARDS = 8
+MAX_SPLITS = 62  # a bit each in FITS
 CELLS_PER_TASK = 50_000_000
 # In a transformer's rows: a bit for each inner split that fits on the row, and the split that scores it.
 FITS, SCORED_BY, SHARD = "__fits__", "__scored_by__", "__shard__"
@@ -151,61 +153,55 @@ def _write(file: Path, tables: Iterator[pa.Table]) -> pa.Schema:
 
 def encode_shards(
     inputs: Inputs, table: ShardedTable, fold: Fold, others: np.ndarray, fold_key: str, scratch: Path
-) -> tuple[bytes, Rows, Rows]:
-    """As `training.inputs.encode`. The view is fitted on a sample, and stages on every training row."""
-    cluster, shards = table.cluster, table.shards
-    columns, keys = dict(table.columns), dict(table.digests)
-    needed, shown, steps = list(inputs.needed), list(inputs.visible), []
-    present = list(needed)
-    for stage in inputs.stages:
-        feature = stage.feature
-        with blamed_on(f"The feature {feature.name!r}"):
-            read = list(shown) if stage.inputs is None else stage.inputs
-            if callable(feature.columns) and not (read := [name for name in read if name in present]):
-                continue
-            require(pd.DataFrame(columns=present), read)
-            key = digest(stage.key, fold_key, [(name, keys[name]) for name in read])
-            step, made = _Stage(cluster, shards, feature, read, fold, scratch / f"{key}.layer").shared(key)
-        shards, columns, keys = (
-            shards.with_layer(scratch / f"{key}.layer", made),
-            columns | made,
-            keys | dict.fromkeys(made, key),
+) -> Encoded:
+    """As `training.encoding.encode`. The view is fitted on a sample, and stages on every training row."""
+    rows = _Layers(table.cluster, table.shards, fold=fold, others=others, scratch=scratch)
+    return encode_rows(rows, inputs, table, fold, fold_key)
+
+
+@dataclass
+class _Layers:
+    """The `FoldRows` of a sharded table: what is added becomes a layer."""
+
+    cluster: Cluster
+    shards: Shards
+    fold: Fold
+    others: np.ndarray
+    scratch: Path
+
+    def add_fitted(
+        self, feature: Fitted, read: list[str], columns: Columns, key: str
+    ) -> tuple[FittedStep, Columns]:
+        layer = self.scratch / f"{key}.layer"
+        stage = _Stage(self.cluster, self.shards, feature=feature, read=read, fold=self.fold, layer=layer)
+        step, made = stage.shared(key)
+        self.shards = self.shards.with_layer(layer, made)
+        return step, made
+
+    def add_predictions(self, predictions: pd.DataFrame, key: str) -> None:
+        layer = self.scratch / f"{key}.layer"
+        if not layer.exists():
+            for number, shard in enumerate(self.shards.parts):
+                write_layer(layer, number, predictions.iloc[shard.start : shard.start + shard.rows])
+        self.shards = self.shards.with_layer(layer, profile(predictions.iloc[:1], {}))
+
+    def fit_view(self, view: View, shown: list[str], columns: Columns) -> View:
+        shards = self.shards
+        bounds = np.searchsorted(self.fold.rows, [part.start for part in shards.parts[1:]])
+        held = [piece for piece in np.split(self.fold.rows, bounds) if len(piece)]
+        sample = np.concatenate(held[:: math.ceil(len(held) / SAMPLED_SHARDS)])
+        sample = sample[:: math.ceil(len(sample) / SCALING_SAMPLE)]
+
+        def task(rows: np.ndarray) -> View:
+            return view.fit(pd.concat(frame for _, frame in shards.pieces(rows, shown)), columns)
+
+        return self.cluster.map(task, [sample])[0]
+
+    def matrices(self, view: View, shown: list[str]) -> tuple[Rows, Rows]:
+        train = ShardedRows(
+            self.fold.rows, view.names_, shards=self.shards, shown=shown, view=view, cluster=self.cluster
         )
-        gone = set(read) - set(made) if feature.replace else set()
-        present = [name for name in dict.fromkeys([*present, *made]) if name not in gone]
-        shown = [name for name in dict.fromkeys([*shown, *made]) if name in present]
-        steps.append(step)
-    if (predictions := inputs.predictions) is not None:
-        made, layer = profile(predictions.iloc[fold.rows], {}), scratch / f"{inputs.key}.layer"
-        for number, shard in enumerate([] if layer.exists() else shards.parts):
-            write_layer(layer, number, predictions.iloc[shard.start : shard.start + shard.rows])
-        shards, columns = shards.with_layer(layer, made), columns | made
-        needed, shown = [*needed, *made], [*shown, *made]
-    view = _fitted_view(cluster, shards, shown, copy.deepcopy(inputs.view), columns, fold.rows)
-    train = ShardedRows(fold.rows, view.names_, shards, shown, view, cluster)
-    return cloudpickle.dumps(Preprocessing(needed, steps, shown, view)), train, replace(train, content=others)
-
-
-def _fitted_view(
-    cluster: Cluster,
-    shards: Shards,
-    shown: list[str],
-    view: View,
-    columns: dict[str, Column],
-    rows: np.ndarray,
-) -> View:
-    bounds = np.searchsorted(rows, [part.start for part in shards.parts[1:]])
-    held = [piece for piece in np.split(rows, bounds) if len(piece)]
-    sample = np.concatenate(held[:: -(-len(held) // SAMPLED_SHARDS)])
-    sample = sample[:: -(-len(sample) // SCALING_SAMPLE)]
-
-    def task(rows: np.ndarray) -> View:
-        return view.fit(pd.concat(frame for _, frame in shards.pieces(rows, shown)), columns)
-
-    fitted = cluster.map(task, [sample])[0]
-    if not fitted.names_:
-        raise InputError("it has no column to learn from.")
-    return fitted
+        return train, replace(train, content=self.others)
 
 
 @dataclass(frozen=True)
@@ -222,14 +218,22 @@ class _Stage:
     def shared(self, key: str) -> tuple[FittedStep, dict[str, Column]]:
         return pickle.loads(shared(self.layer.parent, key, lambda: cloudpickle.dumps(self._build())))
 
+    @cached_property
+    def _splits(self) -> Pairs:
+        splits = scoring_splits(self.fold.inner, len(self.fold.rows)) if self.feature.cross_fit else []
+        if len(splits) > MAX_SPLITS:
+            raise InputError(
+                f"it cannot be cross-fitted over {len(splits)} splits; the limit is {MAX_SPLITS}."
+            )
+        return splits
+
     def _build(self) -> tuple[FittedStep, dict[str, Column]]:
         total = self.shards.parts[-1].start + self.shards.parts[-1].rows
         everything = ShardedRows(np.arange(total), self.read, self.shards, self.read, View(), self.cluster)
         with everything.in_spark(self._roles(total)) as rows:
             whole = self._fit(rows, 0)
             scorers = {BY_WHOLE_FOLD: whole}
-            if self.feature.cross_fit:
-                scorers |= {split: self._fit(rows, split + 1) for split in range(len(self.fold.inner))}
+            scorers |= {split: self._fit(rows, split + 1) for split in range(len(self._splits))}
             unlabelled = rows.drop(LABEL, FITS)
             pieces = [
                 scorer.transform_spark(unlabelled.where(column(SCORED_BY) == split), ROW, SHARD)
@@ -253,12 +257,10 @@ class _Stage:
         fits, scored_by = np.zeros(total, np.int64), np.full(total, BY_WHOLE_FOLD, np.int8)
         fits[fold.rows] = 1
         if self.feature.cross_fit:
-            if len(fold.inner) > 62:
-                raise InputError(f"it cannot be cross-fitted over {len(fold.inner)} splits; the limit is 62.")
             scored_by[fold.rows] = BY_NONE
-            for split, (fit, held) in reversed(list(enumerate(fold.inner))):
-                fits[fold.rows[fit]] |= 2 << split
-                scored_by[fold.rows[held]] = split
+        for split, (fit, held) in enumerate(self._splits):
+            fits[fold.rows[fit]] |= 2 << split
+            scored_by[fold.rows[held]] = split
         shard = np.repeat(
             np.arange(len(self.shards.parts), dtype=np.int32), [p.rows for p in self.shards.parts]
         )

@@ -35,8 +35,9 @@ from harness.project.store import Store
 from harness.reading.dataset import Dataset
 from harness.specs import Fitted, Model
 from harness.task.task import Task
+from harness.training.encoding import encode_shared
 from harness.training.engine import Engine
-from harness.training.inputs import Inputs, encode_shared
+from harness.training.inputs import Inputs
 from harness.training.jobs import Bench, Fit, Job, execute
 
 # The driver's share of a row at its peak: its id, its folds and its labels, and each output's predictions.

@@ -1,5 +1,6 @@
 """Free text as a few dense columns."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,8 @@ from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.linear_model import Ridge
 from sklearn.utils.extmath import randomized_svd
 
-from harness_plugins.target_means import responses, splits
+from harness import cross_fit
+from harness_plugins.target_means import responses
 
 BUCKETS = 2**18
 CHARACTER_GRAMS_UP_TO = 2_000_000  # characters in a column; beyond that they cost more than they add
@@ -34,9 +36,8 @@ class TextSignals(TransformerMixin, BaseEstimator):
         for name in frame:
             self.readers_[name] = reader = _Tfidf()
             matrix = reader.fit_transform(frame[name])
-            scores = np.zeros(values.shape)
-            for fit, held in splits(self.cv, len(frame), self.random_state):
-                scores[held] = matrix[held] @ _coefficients(matrix[fit], values[fit])
+            score = partial(_left_out, matrix, values)
+            scores = cross_fit(score, self.cv, np.zeros(values.shape), self.random_state)
             topics = np.zeros((matrix.shape[1], self.topics), np.float32)
             found = randomized_svd(matrix, self.topics, n_iter=2, random_state=self.random_state)[2].T
             topics[:, : found.shape[1]] = found
@@ -53,6 +54,10 @@ class TextSignals(TransformerMixin, BaseEstimator):
     def _frame(self, name: str, values: np.ndarray, index: pd.Index) -> pd.DataFrame:
         scores = [f"{name}_score{position}" for position in range(values.shape[1] - self.topics)]
         return pd.DataFrame(values, index, [*scores, *(f"{name}_topic{t}" for t in range(self.topics))])
+
+
+def _left_out(matrix: sparse.csr_array, values: np.ndarray, fit: np.ndarray, held: np.ndarray) -> np.ndarray:
+    return matrix[held] @ _coefficients(matrix[fit], values[fit])
 
 
 def _coefficients(matrix: sparse.csr_array, values: np.ndarray) -> np.ndarray:
