@@ -78,7 +78,7 @@ def _experiment(
         if (listed := request.config.features) is not None:
             wanted = [*listed, *(each.name for each in added if not isinstance(each, Model))]
             request = replace(request, config=request.config.model_copy(update={"features": wanted}))
-        yield stack.enter_context(sampled_experiment(request, survey(request)))
+        yield stack.enter_context(sampled_experiment(survey(request)))
 
 
 def _write_competition(folder: Path, table: pd.DataFrame, target: str, metric: str | None) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.base.display import Displayable, Grid
 from harness.experiment.experiment import open_experiment
+from harness.experiment.lineup import chosen_models
 from harness.experiment.request import Request
 from harness.project.options import Options
 from harness.project.workspace import competition_names, find_workspace
@@ -49,7 +50,7 @@ def plugins(name: str | None = None, *, workspace: Path | str | None = None, **o
 
 def _entries(request: Request) -> list[Entry]:
     with open_experiment(request) as experiment:
-        models, stackers = experiment.chosen_models()
+        models, stackers = chosen_models(experiment)
         on = {
             (type(item), item.name)
             for item in (*experiment.active, *models, *stackers, experiment.task.metric)

@@ -22,6 +22,7 @@ from harness.base.errors import HarnessError, InputError
 from harness.base.files import digest
 from harness.base.importing import blamed_on
 from harness.experiment.experiment import Experiment, open_experiment
+from harness.experiment.lineup import chosen_models
 from harness.experiment.registry import chosen
 from harness.experiment.request import Request
 from harness.pipeline.train import train_and_publish
@@ -85,7 +86,7 @@ def tune(
             search.run(trainer, trials, deadline)
             points = search.winners()
             save_tuned(experiment.store, experiment.plan_key, search.model, points)
-            models, stackers = experiment.chosen_models(also=[model, f"{model}_tuned"])
+            models, stackers = chosen_models(experiment, also=[model, f"{model}_tuned"])
             run = train_and_publish(experiment, trainer, list(map(experiment.trial, models)), stackers)
     counts = [len(search.study.get_trials(False, [state])) for state in SETTLED]
     return Tuning(model, resolved(search.model, points[-1]), counts[0], counts[1], run)

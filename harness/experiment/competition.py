@@ -11,6 +11,7 @@ from harness.base.errors import InputError, suggest
 from harness.frames.columns import Column, profile
 from harness.project.config import Config
 from harness.reading.dataset import ID, ROW, Dataset
+from harness.task.structure import Structure
 from harness.task.task import Task
 
 PROFILE_ROWS = 50_000
@@ -25,8 +26,9 @@ class Competition:
     preset: str  # "quick", "default", or "extended" when the default is given a budget
     recipe: str | None
     engine: str  # "local" or "spark"
-    distributed: bool  # whether the table is too large for one process
+    distributed: bool = False  # whether the table is too large for one process
     known_task: Task | None = None
+    known_structure: Structure | None = None
     declared: set[Path] = field(default_factory=set)
 
     @property
@@ -34,6 +36,13 @@ class Competition:
         if self.known_task is None:
             raise InputError("harness_target cannot use competition.task, which follows from the target.")
         return self.known_task
+
+    @property
+    def structure(self) -> Structure:
+        """How the rows, the files and the test set relate."""
+        if self.known_structure is None:
+            raise InputError("harness_target cannot use competition.structure, which depends on the target.")
+        return self.known_structure
 
     @property
     def rows(self) -> int:

@@ -1,66 +1,56 @@
-"""From a request to the point where models can be trained: data, plugins, task, features and folds."""
+"""From a survey to the point where models can be trained: engine, features and folds."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from harness.base.environment import harness_digest
-from harness.base.errors import InputError, listing, suggest
-from harness.base.files import digest, file_digest
+from harness.base.errors import InputError, suggest
+from harness.base.files import digest
 from harness.base.fingerprint import fingerprint
-from harness.base.importing import Importer, blamed_on
 from harness.base.progress import Progress
 from harness.engines import open_engine
 from harness.ensemble.choice import Judge
-from harness.experiment.competition import Competition
-from harness.experiment.planning import plan_folds, plan_key, read_ids, read_labels
-from harness.experiment.registry import Registry, chosen
+from harness.experiment.filtering import RowFilter
+from harness.experiment.keys import fitting_key, plan_key, side_files_key
+from harness.experiment.planning import plan_folds
+from harness.experiment.registry import chosen
 from harness.experiment.request import Request
+from harness.experiment.survey import Survey, open_survey
 from harness.features.table import FeatureJob, LabelFree, Table
 from harness.project.config import Config
-from harness.project.read_settings import ReadSettings
 from harness.project.store import Store
 from harness.reading.dataset import Dataset
-from harness.reading.ingest import read_dataset
-from harness.specs import DropRows, Feature, Fitted, Metric, Model
+from harness.specs import DropRows, Feature, Fitted, Model
 from harness.task.folds import Plan, Split
-from harness.task.labels import label_notes, natural_labels
 from harness.task.layout import make_template
+from harness.task.structure import Structure
 from harness.task.submission import Template
-from harness.task.task import Labels, Task
 from harness.training.engine import Engine
 from harness.training.inputs import Catalogue
 from harness.training.jobs import Bench
 from harness.training.trainer import Trainer
 from harness.training.trials import Trial
-from harness.training.tuned import tuned_models
 
 # A fit is given up as hung after this long, plus so much per cell of the table.
-TIMEOUT_SECONDS, TIMEOUT_SECONDS_PER_CELL = 900, 5e-4
+TIMEOUT_SECONDS = 900
+TIMEOUT_SECONDS_PER_CELL = 5e-4
 
 
 @dataclass(frozen=True)
-class Experiment:
-    request: Request
-    competition: Competition
-    registry: Registry
-    importer: Importer
+class Experiment(Survey):
+    """A survey with its label-free table and its folds. It turns models into trials."""
+
     engine: Engine
-    labels: Labels
-    ids: pa.ChunkedArray  # by row key
     features: dict[str, Feature]  # all that were announced
     active: list[Feature]
     fingerprints: dict[str, str]
     models: dict[str, Model]  # all that were announced
     table: Table
     plan: Plan
-    _filtered: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def config(self) -> Config:
@@ -69,14 +59,6 @@ class Experiment:
     @property
     def store(self) -> Store:
         return self.request.store
-
-    @property
-    def dataset(self) -> Dataset:
-        return self.competition.dataset
-
-    @property
-    def task(self) -> Task:
-        return self.competition.task
 
     @property
     def refit(self) -> bool:
@@ -93,8 +75,9 @@ class Experiment:
 
     @cached_property
     def template(self) -> Template:
-        sample = sample_file(self.request, self.task) if self.dataset.test_rows else None
-        return make_template(self.task, self.dataset.id_name, self.test_ids, sample, self.config.encoding)
+        if (of_test_file := super().template) is not None:
+            return of_test_file
+        return make_template(self.task, self.dataset.id_name, self.test_ids, None, self.config.encoding)
 
     @cached_property
     def test_ids(self) -> pa.ChunkedArray:
@@ -102,20 +85,14 @@ class Experiment:
 
     @cached_property
     def bench(self) -> Bench:
-        scheme, metric = self.plan.scheme, self.task.metric
-        dividing = fingerprint(
-            scheme.cv.seed, scheme.cv.gap, scheme.strata, scheme.groups, scheme.times, scheme.splitter
-        )
-        learning = fingerprint(self.task.targets, self.labels, self.plan.test, metric.objective, metric.needs)
-        key = digest(harness_digest(), self.dataset.key, dividing, learning)
         return Bench(
-            self.table,
-            self.task,
-            self.labels,
-            scheme,
-            self.plan.test,
-            key,
-            _salt(self.request, self.competition),
+            table=self.table,
+            task=self.task,
+            labels=self.labels,
+            scheme=self.plan.scheme,
+            test=self.plan.test,
+            key=fitting_key(self.dataset, self.task, self.labels, self.plan),
+            salt=side_files_key(self.request, self.competition),
         )
 
     @cached_property
@@ -124,21 +101,15 @@ class Experiment:
         active = [feature.name for feature in self.active if isinstance(feature, Fitted)]
         return Catalogue(self.table, self.config.hidden_columns, fitted, active, self.fingerprints)
 
-    def filtered(self, split: Split) -> Split:
-        """`split` without the training rows that a `DropRows` feature leaves out."""
+    @cached_property
+    def filtered(self) -> RowFilter:
+        """Gives a split without the training rows that a `DropRows` feature leaves out."""
         filters = [feature for feature in self.active if isinstance(feature, DropRows)]
-        if filters and split.key not in self._filtered:
-            kept = split
-            for feature in filters:
-                labels = natural_labels(self.task, self.labels.take(kept.train))
-                with blamed_on(f"The feature {feature.name!r} of {self.registry.sources[feature].origin}"):
-                    kept = kept.without(self.table.matching(feature, kept.train, labels))
-                    if not len(kept.train):
-                        raise InputError("it drops every training row.")
-            self._filtered[split.key] = kept.roles
-        return Split(self._filtered[split.key], split.repeat) if filters else split
+        origins = {feature: self.registry.sources[feature].origin for feature in filters}
+        return RowFilter(origins, self.table, self.task, self.labels)
 
     def trial(self, model: Model, splits: list[Split] | None = None) -> Trial:
+        """`model` on `splits`, or else on the plan's."""
         if not hasattr(model.estimator, "fit") or isinstance(model.estimator, type):
             raise InputError(
                 f"The model {model.name!r} needs an estimator: an object with `fit` and `predict`."
@@ -151,145 +122,71 @@ class Experiment:
         inputs = self.catalogue.inputs(model)
         return Trial(model, inputs, self.bench, self.plan_key, folds, refit, pilot_splits=planned)
 
-    def chosen_models(self, also: Sequence[str] = ()) -> tuple[list[Model], list[Model]]:
-        """The models to train, with those named in `also`, and the stackers to train on them."""
-        settings = self.config.ensemble
-        announced = self.models | tuned_models(self.store, self.plan_key, self.models)
-        picked = chosen(announced, self.config.models, "model")
-        picked += [model for model in chosen(announced, also, "model") if model not in picked]
-        stackers = [model for model in chosen(self.models, None, "model") if model.stacker]
-        if settings.stacker is not None:
-            named = chosen(self.models, [settings.stacker], "model")[0]
-            stackers = [
-                replace(named, name=f"stack_{named.name}" if not named.stacker else named.name, stacker=True)
-            ]
-        elif self.config.models is not None:
-            stackers = [model for model in picked if model.stacker] or [
-                m for m in stackers if not m.passthrough
-            ]
-        stackers = [replace(model, passthrough=True) if settings.passthrough else model for model in stackers]
-        if not (models := [model for model in picked if not model.stacker]):
-            raise InputError("There is no model to train. Name one in `models`.")
-        return models, stackers if settings.method in ("auto", "stack") else []
-
     @contextmanager
     def trainer(self) -> Iterator[Trainer]:
-        options, cells = self.request.options, self.dataset.rows * len(self.table.columns)
+        """Starts the engine."""
+        options = self.request.options
+        cells = self.dataset.rows * len(self.table.columns)
         timeout = self.config.timeout or round(TIMEOUT_SECONDS + TIMEOUT_SECONDS_PER_CELL * cells)
         self.engine.start(self.bench)
         with closing(Progress(options.quiet)) as progress:
             yield Trainer(self.engine, self.store, progress, options.fresh, timeout)
 
-    @property
-    def notes(self) -> list[str]:
-        notes = [*self.dataset.notes, *label_notes(self.task, self.labels, self.ids)]
-        used = {*self.config.hidden_columns, self.config.cv.time, *self.task.sources}
-        if aside := [name for name in self.dataset.aside if name not in used]:
-            notes.append(f"Set aside, because the test file lacks them: {listing(aside, 10)}.")
-        if self.request.source == "practice":
-            notes.append(
-                f"This is the practice set. For Kaggle's data: harness download {self.competition.name}"
-            )
-        if self.engine.distributed:
-            notes.append("The table is too large for one worker, so each fit was spread over the cluster.")
-        if not self.dataset.test_rows:
-            notes.append(f"There is no test file, so {len(self.plan.test)} rows were held out and predicted.")
-        return notes
+
+@contextmanager
+def open_experiment(
+    request: Request, dataset: Dataset | None = None, structure: Structure | None = None
+) -> Iterator[Experiment]:
+    """The arguments are those of `open_survey`."""
+    with (
+        open_survey(request, dataset, structure) as survey,
+        closing(open_engine(request.config.engine, survey.dataset, request.store, request.options)) as engine,
+    ):
+        competition = replace(survey.competition, engine=engine.name, distributed=engine.distributed)
+        yield _built(replace(survey, competition=competition), engine)
 
 
-def load_dataset(request: Request) -> Dataset:
-    """The files as Parquet, parsed only if they or the way of reading them changed."""
-    settings = request.config.model_dump(include=set(ReadSettings.model_fields))
-    directory = request.store.datasets / digest(request.file_digests, settings, harness_digest())
-    stored = None if request.options.fresh else Dataset.load(directory)
-    return stored or read_dataset(request.files, request.config, directory)
-
-
-def sample_file(request: Request, task: Task) -> Path | None:
-    """The sample submission says nothing about a derived target."""
-    return (
-        request.files.sample if [target.name for target in task.targets] == request.config.targets else None
+def _built(survey: Survey, engine: Engine) -> Experiment:
+    config = survey.request.config
+    features = survey.registry.collect("harness_features", competition=survey.competition)
+    models = survey.registry.collect("harness_models", competition=survey.competition)
+    salt = side_files_key(survey.request, survey.competition)
+    fingerprints = {name: fingerprint(feature, salt=salt) for name, feature in features.items()}
+    active = chosen(features, config.features, "feature")
+    asked = [m for m in models.values() if (m.name in config.models if config.models else m.default)]
+    engine.admit(survey.task, [feature for feature in active if isinstance(feature, Fitted)], asked)
+    table = engine.build_table(feature_job(survey, active))
+    known = [*table.columns, *survey.dataset.aside, *survey.task.sources]
+    for name in config.drop:
+        if name not in known:
+            file = survey.request.folder.config_file
+            raise InputError(f"{file}: `drop` names no column {name!r}. {suggest(name, known)}")
+    return Experiment(
+        request=survey.request,
+        competition=survey.competition,
+        registry=survey.registry,
+        importer=survey.importer,
+        labels=survey.labels,
+        ids=survey.ids,
+        engine=engine,
+        features=features,
+        active=active,
+        fingerprints=fingerprints,
+        models=models,
+        table=table,
+        plan=plan_folds(survey.dataset, config, survey.task, survey.labels, table, survey.ids),
     )
 
 
-def define_task(
-    competition: Competition, registry: Registry, metric: Metric, ids: pa.ChunkedArray
-) -> tuple[Task, Labels]:
-    derived = list(registry.collect("harness_target", competition=competition).values())
-    return read_labels(competition.dataset, competition.config, metric, derived[-1] if derived else None, ids)
-
-
-@contextmanager
-def open_experiment(request: Request, dataset: Dataset | None = None) -> Iterator[Experiment]:
-    """`dataset` takes the place of the request's files."""
-    folder, options, config = request.folder, request.options, request.config
-    importer = Importer(folder.code_directories)
-    with ExitStack() as stack:
-        stack.enter_context(importer.active())
-        registry = Registry(folder, importer, options.add)
-        metric = registry.metric(config.metric, str(folder.config_file))
-        stack.enter_context(request.store.scratch())  # tells `clean` that the store is in use
-        dataset = dataset or load_dataset(request)
-        engine = stack.enter_context(closing(open_engine(config.engine, dataset, request.store, options)))
-        competition = Competition(
-            folder.name,
-            folder.definition,
-            config,
-            dataset,
-            "extended" if options.budget and options.preset == "default" else options.preset,
-            options.recipe,
-            engine.name,
-            engine.distributed,
-        )
-        ids = read_ids(dataset)
-        task, labels = define_task(competition, registry, metric, ids)
-        competition = replace(competition, known_task=task)
-        features = registry.collect("harness_features", competition=competition)
-        models = registry.collect("harness_models", competition=competition)
-        salt = _salt(request, competition)
-        fingerprints = {name: fingerprint(feature, salt=salt) for name, feature in features.items()}
-        active = chosen(features, config.features, "feature")
-        asked = [m for m in models.values() if (m.name in config.models if config.models else m.default)]
-        engine.admit(task, [feature for feature in active if isinstance(feature, Fitted)], asked)
-        table = engine.build_table(feature_job(request, competition, registry, active))
-        for name in config.drop:
-            if name not in (known := [*table.columns, *dataset.aside, *task.sources]):
-                raise InputError(
-                    f"{folder.config_file}: `drop` names no column {name!r}. {suggest(name, known)}"
-                )
-        plan = plan_folds(dataset, config, task, labels, table, ids)
-        yield Experiment(
-            request,
-            competition,
-            registry,
-            importer,
-            engine,
-            labels,
-            ids,
-            features,
-            active,
-            fingerprints,
-            models,
-            table,
-            plan,
-        )
-
-
-def _salt(request: Request, competition: Competition) -> str:
-    declared = sorted(file_digest(file, request.store.digests) for file in competition.declared)
-    return digest(request.side_files, declared)
-
-
-def feature_job(
-    request: Request, competition: Competition, registry: Registry, active: list[Any]
-) -> FeatureJob:
-    dataset = competition.dataset
+def feature_job(survey: Survey, active: list[Feature]) -> FeatureJob:
+    """What an engine needs to build the table from the `active` features."""
+    request = survey.request
     return FeatureJob(
-        dataset,
-        kinds={name: kind for name, kind in dataset.kinds.items() if name not in competition.task.sources},
+        survey.dataset,
+        kinds={name: kind for name, kind in survey.dataset.kinds.items() if name not in survey.task.sources},
         features=[feature for feature in active if isinstance(feature, LabelFree)],
-        origins={feature.name: registry.sources[feature].origin for feature in active},
+        origins={feature.name: survey.registry.sources[feature].origin for feature in active},
         cache=request.store.features,
-        salt=digest(_salt(request, competition), harness_digest()),
+        salt=digest(side_files_key(request, survey.competition), harness_digest()),
         fresh=request.options.fresh,
     )

@@ -7,10 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from harness.base.errors import InputError, suggest
-from harness.base.files import digest, write_json
-from harness.base.fingerprint import fingerprint
+from harness.base.files import write_json
 from harness.base.importing import blamed_on
-from harness.experiment.request import Request
 from harness.features.formulas import evaluate
 from harness.features.table import Table
 from harness.frames.columns import keyed, numbers, spelt, tidy_column
@@ -109,17 +107,6 @@ def _group_codes(values: pd.Series) -> np.ndarray:
     """A row with a blank is a group of its own."""
     codes, levels = pd.factorize(values, sort=True)
     return np.where(codes < 0, len(levels) + np.cumsum(codes < 0) - 1, codes)
-
-
-def plan_key(request: Request, task: Task, labels: Labels, plan: Plan) -> str:
-    """Equal for runs whose predictions can be blended: the same rows, outputs and folds."""
-    files = {
-        role: value
-        for role, value in request.file_digests.items()
-        if role.startswith(("train", "test", "extra"))
-    }
-    outputs = [asdict(target) for target in task.targets], task.metric.log_scale
-    return digest(files, outputs, fingerprint(labels.y), [split.key for split in plan.splits])
 
 
 def save_plan(store: Store, key: str, task: Task, labels: Labels, plan: Plan, ids: pa.ChunkedArray) -> None:

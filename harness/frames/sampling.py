@@ -18,6 +18,11 @@ def pick(rows: np.ndarray, limit: int) -> np.ndarray:
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), limit, replace=False))]
 
 
+def pick_each(*parts: tuple[np.ndarray, int]) -> np.ndarray:
+    """Row keys, ascending: of each part's rows, at most its limit."""
+    return np.unique(np.concatenate([pick(rows, limit) for rows, limit in parts]))
+
+
 def lots_by_value(paths: Sequence[Path], name: str) -> np.ndarray:
     """For each row, an arbitrary number that rows with an equal value in the column `name` share."""
     batches = (batch for path in paths for batch in pq.ParquetFile(path).iter_batches(columns=[name]))
@@ -25,15 +30,22 @@ def lots_by_value(paths: Sequence[Path], name: str) -> np.ndarray:
     return ~np.concatenate([each.to_numpy().astype(np.uint32) for each in hashes])  # or 0 is always lowest
 
 
-def read_rows_at(paths: Sequence[Path], rows: np.ndarray, columns: Sequence[str]) -> pd.DataFrame:
+def read_table_at(paths: Sequence[Path], rows: np.ndarray, columns: Sequence[str] | None = None) -> pa.Table:
     """The rows at the ascending positions `rows`, counted through `paths`, one row group at a time."""
-    pieces, start = [], 0
+    pieces = []
+    start = 0
     for path in paths:
         with pq.ParquetFile(path) as file:
             for group in range(file.num_row_groups):
                 end = start + file.metadata.row_group(group).num_rows
-                if len(wanted := rows[slice(*np.searchsorted(rows, [start, end]))]):
-                    pieces.append(file.read_row_group(group, list(columns)).take(wanted - start))
+                wanted = rows[slice(*np.searchsorted(rows, [start, end]))]
+                if len(wanted):
+                    pieces.append(file.read_row_group(group, columns).take(wanted - start))
                 start = end
-    table = pa.concat_tables(pieces)
+    return pa.concat_tables(pieces)
+
+
+def read_rows_at(paths: Sequence[Path], rows: np.ndarray, columns: Sequence[str]) -> pd.DataFrame:
+    """The same, in the column types that features see."""
+    table = read_table_at(paths, rows, list(columns))
     return as_frame({name: table[name] for name in columns})

@@ -15,6 +15,7 @@ from harness.diagnosis import warnings_for
 from harness.ensemble.choice import Ensemble, choose
 from harness.ensemble.stack import completed
 from harness.experiment.experiment import Experiment
+from harness.experiment.notes import run_notes
 from harness.experiment.planning import save_plan
 from harness.pipeline.predictor import Member, Origins, Predictor, predictor_key
 from harness.project.ledger import read_ledger
@@ -78,7 +79,7 @@ def publish(experiment: Experiment, outcomes: Sequence[Outcome], origins: Origin
         options=experiment.request.options.recorded,
         config=experiment.config.model_dump(mode="json", exclude_defaults=True, exclude={"recipes"}),
         features={feature.name: experiment.fingerprints[feature.name] for feature in experiment.active},
-        notes=[*experiment.notes, *_weight_notes(experiment, outcomes)],
+        notes=[*run_notes(experiment), *_weight_notes(experiment, outcomes)],
         warnings=warnings_for(experiment, ensemble, constant),
     )
     store.save_run(run)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from harness.experiment.experiment import Experiment, open_experiment
+from harness.experiment.lineup import chosen_models
 from harness.experiment.request import Request
 from harness.pipeline.budget import spend
 from harness.pipeline.publish import publish, trained
@@ -24,7 +25,7 @@ def train_and_publish(
 def execute(request: Request, started: float) -> tuple[Run, set[Path]]:
     """The run, and the plugins' files that it turned out to depend on."""
     with open_experiment(request) as experiment:
-        models, stackers = experiment.chosen_models()
+        models, stackers = chosen_models(experiment)
         trials = [experiment.trial(model) for model in models]
         _ = experiment.template  # a sample that does not fit is refused before the long work
         with experiment.trainer() as trainer:

@@ -9,6 +9,7 @@ from sklearn.dummy import DummyRegressor
 
 from harness import InputError, Model
 from harness.experiment.experiment import open_experiment
+from harness.experiment.lineup import chosen_models
 from harness.experiment.request import Request
 from harness.project.options import Options
 from harness.task.layout import class_columns
@@ -271,7 +272,7 @@ def test_many_classes_keep_the_smooth_models_and_shorten_the_boosters(toy):
         table, _ = toy_table(4000)
         toy.create(table.assign(y=table.id % classes), metric="log_loss", models=None)
         with open_experiment(Request.of("toy", Options(workspace=toy.workspace))) as experiment:
-            return {model.name: model.estimator for model in experiment.chosen_models()[0]}
+            return {model.name: model.estimator for model in chosen_models(experiment)[0]}
 
     few, many = defaults(3), defaults(40)
     assert {"kernel", "mlp"} <= set(many) and "lightgbm_extra" in set(few) - set(many)

@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator
 
 from harness import InputError, Model
 from harness.engines.local import LocalEngine
-from harness.experiment.experiment import load_dataset
 from harness.experiment.request import Request
+from harness.experiment.survey import load_dataset
 from harness.project.options import Options
 
 

@@ -14,6 +14,8 @@ from harness.base.errors import listing
 from harness.commands.check.contracts import verify_feature, verify_model
 from harness.commands.check.sampling import sampled_experiment
 from harness.experiment.experiment import Experiment, open_experiment
+from harness.experiment.lineup import chosen_models
+from harness.experiment.notes import data_notes
 from harness.experiment.request import Request
 from harness.experiment.survey import Survey, survey
 from harness.project.options import Options
@@ -46,10 +48,12 @@ def check(name: str, file: Path | str | None = None, **options: Any) -> Checked:
         whole = survey(request)
         if file is not None:
             return _check_submission(request, whole, Path(file))
-        with sampled_experiment(request, whole) as experiment:
+        with sampled_experiment(whole) as experiment:
             passed = _describe(request, whole, experiment) | _check_plugins(experiment)
             title = f"{name} is ready to run. Its plugins were tried on {experiment.dataset.rows} rows."
-    return Checked(title, passed, whole.notes)
+    return Checked(
+        title, passed, [*data_notes(whole), *(finding.note for finding in whole.structure.findings)]
+    )
 
 
 def _check_submission(request: Request, whole: Survey, file: Path) -> Checked:
@@ -83,7 +87,7 @@ def _check_plugins(experiment: Experiment) -> dict[str, str]:
     sources = experiment.registry.sources
     own = [item for item, source in sources.items() if source.rank != "built-in"]
     own_models = {item.name for item in own if isinstance(item, Model)}
-    models, stackers = experiment.chosen_models()
+    models, stackers = chosen_models(experiment)
     for model in models:
         experiment.trial(model)
     features = [feature for feature in experiment.active if feature in own]

@@ -46,7 +46,7 @@ class Parity:
         experiment = self.experiment
         assert isinstance(experiment.engine, SparkEngine)
         features = list(takewhile(lambda each: not getattr(each, "whole_table", False), experiment.active))
-        job = feature_job(experiment.request, experiment.competition, experiment.registry, features)
+        job = feature_job(experiment, features)
         return experiment.engine.sharded_table(job)
 
     def _columns(self, feature: str) -> list[str]:

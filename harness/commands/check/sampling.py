@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.experiment.experiment import Experiment, open_experiment
-from harness.experiment.request import Request
 from harness.experiment.survey import Survey
+from harness.frames.sampling import pick_each, read_table_at
 from harness.project.store import Store
 from harness.reading.dataset import ROW, Dataset
 
@@ -20,37 +21,39 @@ ROWS_PER_CLASS = 5
 
 
 @contextmanager
-def sampled_experiment(request: Request, whole: Survey) -> Iterator[Experiment]:
+def sampled_experiment(whole: Survey) -> Iterator[Experiment]:
+    """It has the structure and the settings of the `whole` data."""
+    request = whole.request
     with request.store.scratch() as scratch:
         store = Store(replace(request.folder, workspace=scratch))
-        options = replace(request.options, fresh=True, quiet=True)
+        request = replace(request, options=replace(request.options, fresh=True, quiet=True), store=store)
         sample = _sample(whole, store.datasets / "sample")
-        with open_experiment(replace(request, options=options, store=store), sample) as experiment:
+        with open_experiment(request, sample, whole.structure) as experiment:
             yield experiment
 
 
 def _picked_rows(whole: Survey) -> np.ndarray:
     """Row keys drawn from each file, with a few of every class."""
-    dataset, random = whole.dataset, np.random.default_rng(0)
-    spans = [
-        (0, dataset.train_rows, TRAIN_ROWS),
-        (dataset.train_rows, dataset.extra_rows, OTHER_ROWS),
-        (dataset.labelled_rows, dataset.test_rows, OTHER_ROWS),
+    dataset = whole.dataset
+    parts = [
+        (np.arange(dataset.train_rows), TRAIN_ROWS),
+        (np.arange(dataset.train_rows, dataset.labelled_rows), OTHER_ROWS),
+        (np.arange(dataset.labelled_rows, dataset.rows), OTHER_ROWS),
     ]
-    picked = [start + random.choice(rows, min(rows, most), replace=False) for start, rows, most in spans]
     for target, y in zip(whole.task.targets, whole.labels.y.T, strict=True):
-        picked += [np.flatnonzero(y == rank)[:ROWS_PER_CLASS] for rank in range(len(target.classes))]
-    return np.unique(np.concatenate(picked))
+        parts += [(np.flatnonzero(y == rank), ROWS_PER_CLASS) for rank in range(len(target.classes))]
+    return pick_each(*parts)
 
 
 def _sample(whole: Survey, directory: Path) -> Dataset:
-    dataset, rows = whole.dataset, _picked_rows(whole)
+    dataset = whole.dataset
+    rows = _picked_rows(whole)
+    table = read_table_at(dataset.paths, rows)
+    table = table.set_column(table.schema.get_field_index(ROW), ROW, pa.array(np.arange(len(rows))))
     directory.mkdir(parents=True)
-    for path in dataset.paths:
-        batches = pq.ParquetFile(path).iter_batches()
-        table = pa.Table.from_batches([batch.filter(np.isin(batch[ROW], rows)) for batch in batches])
-        keys = pa.array(np.searchsorted(rows, table[ROW].to_numpy()), pa.int64())
-        pq.write_table(table.set_column(table.schema.get_field_index(ROW), ROW, keys), directory / path.name)
+    ends = np.searchsorted(rows, np.cumsum([pq.read_metadata(path).num_rows for path in dataset.paths]))
+    for part, (start, end) in zip(dataset.parts, pairwise([0, *ends]), strict=True):
+        pq.write_table(table[start:end], directory / part)
     train, labelled = map(int, np.searchsorted(rows, [dataset.train_rows, dataset.labelled_rows]))
     return replace(
         dataset,

@@ -17,6 +17,7 @@ from harness.commands.new.guessing import Headers, guess_id, guess_metric, guess
 from harness.commands.new.placing import place
 from harness.commands.new.separation import find_separation
 from harness.commands.new.writing import config_text, plugin_text
+from harness.experiment.notes import data_notes
 from harness.experiment.registry import Registry
 from harness.experiment.request import Request
 from harness.experiment.survey import Survey, survey
@@ -250,9 +251,8 @@ def _kaggle_metric(draft: _Draft, advice: str) -> tuple[str, str]:
 def _describe_task(draft: _Draft, found: Survey, files: DataFiles) -> None:
     dataset, template = found.dataset, found.template
     draft.decisions.append(("task", found.task_in_words, "follows from the metric and the target"))
-    draft.notes += found.notes
-    if dataset.aside:
-        draft.notes.append(f"Set aside, because the test file lacks them: {listing(dataset.aside, 10)}.")
+    draft.decisions += [(each.subject, each.choice, each.reason) for each in found.structure.findings]
+    draft.notes += data_notes(found)
     if template is None:
         draft.notes.append("There is no test file, so a run holds out some rows and predicts those.")
         return

@@ -1,0 +1,39 @@
+"""The digests under which an experiment's work is stored."""
+
+from dataclasses import asdict
+
+from harness.base.environment import harness_digest
+from harness.base.files import digest, file_digest
+from harness.base.fingerprint import fingerprint
+from harness.experiment.competition import Competition
+from harness.experiment.request import Request
+from harness.reading.dataset import Dataset
+from harness.task.folds import Plan
+from harness.task.task import Labels, Task
+
+
+def side_files_key(request: Request, competition: Competition) -> str:
+    """Changes with any file that a plugin may read."""
+    declared = sorted(file_digest(file, request.store.digests) for file in competition.declared)
+    return digest(request.side_files, declared)
+
+
+def plan_key(request: Request, task: Task, labels: Labels, plan: Plan) -> str:
+    """Equal for runs whose predictions can be blended: the same rows, outputs and folds."""
+    files = {
+        role: value
+        for role, value in request.file_digests.items()
+        if role.startswith(("train", "test", "extra"))
+    }
+    outputs = [asdict(target) for target in task.targets], task.metric.log_scale
+    return digest(files, outputs, fingerprint(labels.y), [split.key for split in plan.splits])
+
+
+def fitting_key(dataset: Dataset, task: Task, labels: Labels, plan: Plan) -> str:
+    """Covers what every fit depends on, whatever its model, columns and split."""
+    scheme = plan.scheme
+    dividing = fingerprint(
+        scheme.cv.seed, scheme.cv.gap, scheme.strata, scheme.groups, scheme.times, scheme.splitter
+    )
+    learning = fingerprint(task.targets, labels, plan.test, task.metric.objective, task.metric.needs)
+    return digest(harness_digest(), dataset.key, dividing, learning)

@@ -1,0 +1,36 @@
+"""Which models a run trains."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from harness.base.errors import InputError
+from harness.experiment.experiment import Experiment
+from harness.experiment.registry import chosen
+from harness.specs import Model
+from harness.training.tuned import tuned_models
+
+
+def chosen_models(experiment: Experiment, also: Sequence[str] = ()) -> tuple[list[Model], list[Model]]:
+    """The models to train, with those named in `also`, and the stackers to train on them."""
+    announced = experiment.models | tuned_models(experiment.store, experiment.plan_key, experiment.models)
+    picked = chosen(announced, experiment.config.models, "model")
+    picked += [model for model in chosen(announced, also, "model") if model not in picked]
+    stackers = _stackers(experiment, picked)
+    models = [model for model in picked if not model.stacker]
+    if not models:
+        raise InputError("There is no model to train. Name one in `models`.")
+    return models, stackers if experiment.config.ensemble.method in ("auto", "stack") else []
+
+
+def _stackers(experiment: Experiment, picked: list[Model]) -> list[Model]:
+    settings = experiment.config.ensemble
+    stackers = [model for model in chosen(experiment.models, None, "model") if model.stacker]
+    if settings.stacker is not None:
+        (named,) = chosen(experiment.models, [settings.stacker], "model")
+        stackers = [replace(named, name=named.name if named.stacker else f"stack_{named.name}", stacker=True)]
+    elif experiment.config.models is not None:
+        plain = [model for model in stackers if not model.passthrough]
+        stackers = [model for model in picked if model.stacker] or plain
+    if settings.passthrough:
+        return [replace(model, passthrough=True) for model in stackers]
+    return stackers
