@@ -1,0 +1,98 @@
+"""A workspace of release 0.1.0 opens whole. `make_workspace.py` says what it holds."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import harness
+from harness.project.store import Store
+from harness.project.workspace import find_competition
+
+SALES_RUNS = ("stacked", "refitted")
+
+
+@dataclass
+class Released:
+    workspace: Path
+
+    def id(self, name):
+        return json.loads((self.workspace / "runs.json").read_text())[name]
+
+    def record(self, name):
+        return self.store("sales" if name in SALES_RUNS else "churn").load_run(self.id(name))
+
+    def store(self, competition):
+        return Store(find_competition(competition, self.workspace))
+
+    def call(self, command, *arguments, **options):
+        return getattr(harness, command)(*arguments, workspace=self.workspace, **options)
+
+
+@pytest.fixture
+def released(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("workspace.zip"), tmp_path)
+    return Released(tmp_path)
+
+
+def test_its_runs_imports_and_uploads_are_listed(released):
+    history = released.call("runs", "churn")
+    names = ["before_plugin", "with_plugin", "tuned", "blend_with_import", "blend"]
+    assert [run.run for run in history.runs] == list(map(released.id, names))
+    assert history.latest == released.id("blend")
+    assert history.imports == ["mate"]
+    assert history.public_scores == {released.id("with_plugin"): 0.82}
+    assert "added feature strain" in history.changes[released.id("with_plugin")]
+    assert "first try" in json.dumps(released.call("submissions", "churn", offline=True).to_dict())
+
+
+@pytest.mark.parametrize("names", [("before_plugin", "tuned"), ("with_plugin", "blend"), SALES_RUNS])
+def test_its_runs_compare_with_the_scores_that_they_had(released, names):
+    first, second = map(released.record, names)
+    comparison = released.call("compare", first.competition, first.run, second.run)
+    assert comparison.scores == pytest.approx((first.cv_score, second.cv_score))
+
+
+def test_its_models_and_its_import_blend(released):
+    blend = released.call("blend", "churn")
+    earlier = released.record("blend_with_import")
+    assert {m.trial: m.cv_score for m in blend.models} == {m.trial: m.cv_score for m in earlier.models}
+
+
+def test_a_run_on_random_folds_keeps_them_although_its_test_rows_are_later(released):
+    run = released.record("stacked")
+    exported = released.call("export", "sales", released.workspace / "out", run=run.run)
+    stored = pd.read_parquet(released.store("sales").plans / run.keys["plan"] / "rows.parquet")
+    expected = (stored.filter(like="split") == 2).to_numpy().argmax(axis=1)
+    assert pd.read_csv(exported.files["folds"]).fold.tolist() == expected.tolist()
+    assert np.allclose(pd.read_csv(exported.files["test"]).sold, pd.read_csv(run.submission).sold)
+    assert released.call("blend", "sales").keys["plan"] == run.keys["plan"]
+
+
+@pytest.mark.parametrize("name", ["tuned", "blend_with_import", "stacked"])
+def test_its_runs_are_reported(released, name):
+    run = released.record(name)
+    page = released.call("report", run.competition, run.run).path.read_text()
+    assert run.run in page
+    assert run.models[0].name in page
+
+
+def test_its_tuned_model_joins_the_next_run(released):
+    run = released.call("run", "churn", models=["shallow_tuned"], quiet=True)
+    assert run.keys["plan"] == released.record("tuned").keys["plan"]
+    assert run.models[0].cv_score == pytest.approx(released.record("tuned").models[1].cv_score, abs=0.03)
+
+
+def test_clean_leaves_all_that_cannot_be_rebuilt(released):
+    def kept():
+        files = filter(Path.is_file, released.workspace.rglob("*"))
+        return {file for file in files if "cache" not in file.parts and file.suffix != ".lock"}
+
+    tuning = {file.parent for file in kept() if file.name == "trial.json" and "shallow@" in file.read_text()}
+    before = {file for file in kept() if file.parent not in tuning}
+    assert released.call("clean").total > 0
+    assert kept() == before
