@@ -14,6 +14,7 @@ import pytest
 from harness.diagnosis import warnings_for
 from harness.ensemble.choice import choose
 from harness.experiment.experiment import open_experiment
+from harness.experiment.lineup import chosen_methods
 from harness.experiment.request import Request
 from harness.pipeline.publish import trained
 from harness.project.options import Options
@@ -67,5 +68,5 @@ def test_warnings(benchmark, tmp_path, rows):
     with open_experiment(Request.of("generated", Options(workspace=tmp_path, quiet=True))) as experiment:
         with experiment.trainer() as trainer:
             models = trained(trainer.train([experiment.trial(experiment.models["linear"])]))
-        ensemble = choose(experiment.judge, models, [], "best")
+        ensemble = choose(experiment.judge, models, [], chosen_methods(experiment))
         assert benchmark(warnings_for, experiment, ensemble, experiment.judge.constant_score()) == []

@@ -52,6 +52,10 @@ _MODULES = {
     "Labels": "harness.task.task",
     "TargetColumn": "harness.task.task",
     "Task": "harness.task.task",
+    "Ensembler": "harness.specs",
+    "Finish": "harness.specs",
+    "EnsembleRows": "harness.ensemble.combining",
+    "FinishRows": "harness.ensemble.finishing",
 }
 
 if TYPE_CHECKING:
@@ -74,6 +78,8 @@ if TYPE_CHECKING:
     from harness.commands.submissions import submissions as submissions
     from harness.commands.submit import submit as submit
     from harness.commands.tune import tune as tune
+    from harness.ensemble.combining import EnsembleRows as EnsembleRows
+    from harness.ensemble.finishing import FinishRows as FinishRows
     from harness.experiment.competition import Competition as Competition
     from harness.features.views import Dense as Dense
     from harness.features.views import Trees as Trees
@@ -86,7 +92,9 @@ if TYPE_CHECKING:
     from harness.project.records import Run as Run
     from harness.specs import Derive as Derive
     from harness.specs import DropRows as DropRows
+    from harness.specs import Ensembler as Ensembler
     from harness.specs import Feature as Feature
+    from harness.specs import Finish as Finish
     from harness.specs import Fitted as Fitted
     from harness.specs import GroupStat as GroupStat
     from harness.specs import Lookup as Lookup

@@ -8,7 +8,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from harness.experiment.competition import Competition
-    from harness.specs import Feature, Metric, Model, Target
+    from harness.specs import Ensembler, Feature, Finish, Metric, Model, Target
 
 hookspec = pluggy.HookspecMarker("harness")
 hookimpl = pluggy.HookimplMarker("harness")
@@ -35,4 +35,16 @@ def harness_features(competition: Competition) -> list[Feature]:
 @hookspec
 def harness_models(competition: Competition) -> list[Model]:
     """Models."""
+    raise NotImplementedError
+
+
+@hookspec
+def harness_ensemblers(competition: Competition) -> list[Ensembler]:
+    """Ways to combine the models' predictions, the simplest first."""
+    raise NotImplementedError
+
+
+@hookspec
+def harness_finishes(competition: Competition) -> list[Finish]:
+    """Steps after the ensemble, in the order in which they are applied."""
     raise NotImplementedError

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     import narwhals as nw
     import pandas as pd
 
+    from harness.ensemble.combining import EnsembleRows
+    from harness.ensemble.finishing import FinishRows
     from harness.frames.columns import Column
 
 # A Narwhals expression, several by output name, or a function of a pandas frame.
@@ -167,3 +169,43 @@ class Metric:
     bounds: tuple[float | None, float | None] = (None, None)
     top: int = 0
     aliases: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Ensembler:
+    """A way to combine the models' predictions. It is fitted on other folds than the one it is scored on.
+
+    Attributes:
+        combine: From an array of model x row x output, and from what `fit` returned, to row x output.
+            Without it the result is a weighted mean, and `fit` returns the weights.
+        fit: Learns from an `EnsembleRows`.
+        stacked: Whether it combines the meta-models' predictions, in place of the models'.
+        default: Whether it competes when `[ensemble] method` does not name it.
+    """
+
+    name: str
+    combine: Callable[..., Any] | None = None
+    _: KW_ONLY
+    fit: Callable[[EnsembleRows], Any] | None = None
+    stacked: bool = False
+    default: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Finish:
+    """A step after the ensemble, such as clipping or rounding, which is kept if it scores better.
+
+    Attributes:
+        apply: From one target's predictions, and from what `fit` returned, to as many new ones. They are
+            values in the target's unit, ranks, the positive class's probabilities, or a column per class.
+        fit: Learns from a `FinishRows`, of other folds than the one that it is scored on.
+        always: Whether to keep it even if it scores no better.
+        default: Whether it is tried when `[ensemble] finishes` does not say which are.
+    """
+
+    name: str
+    apply: Callable[..., Any]
+    _: KW_ONLY
+    fit: Callable[[FinishRows], Any] | None = None
+    always: bool = False
+    default: bool = True

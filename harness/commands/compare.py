@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from harness.base.display import Displayable, Grid, number
 from harness.base.errors import InputError
 from harness.commands.runs import changes
+from harness.ensemble.finishing import read_finished
 from harness.experiment.experiment import Experiment
 from harness.experiment.reopening import load_trial, reopened
 from harness.project.imports import is_blend
@@ -131,7 +132,7 @@ def _scored(experiment: Experiment, run: Run) -> tuple[np.ndarray, list[np.ndarr
     if run.keys["plan"] != experiment.plan_key and not _has_same_labels(experiment, run, rows):
         raise InputError("The runs were scored on different data, so their rows cannot be paired.")
     if (decisions := store.trials / run.keys["ensemble"] / DECISIONS).exists():
-        return rows, [column.to_numpy() for column in pq.ParquetFile(decisions).read().columns]
+        return rows, read_finished(decisions)
     return rows, task.finish_all(oof[rows])
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.base.display import Displayable, Grid
 from harness.experiment.experiment import open_experiment
-from harness.experiment.lineup import chosen_models
+from harness.experiment.lineup import chosen_methods, chosen_models
 from harness.experiment.request import Request
 from harness.project.options import Options
 from harness.project.workspace import competition_names, find_workspace
@@ -51,10 +51,9 @@ def plugins(name: str | None = None, *, workspace: Path | str | None = None, **o
 def _entries(request: Request) -> list[Entry]:
     with open_experiment(request) as experiment:
         models, stackers = chosen_models(experiment)
-        on = {
-            (type(item), item.name)
-            for item in (*experiment.active, *models, *stackers, experiment.task.metric)
-        }
+        methods = chosen_methods(experiment)
+        used = [*experiment.active, *models, *stackers, *methods.ensemblers, *methods.finishes]
+        on = {(type(item), item.name) for item in [*used, experiment.task.metric]}
         winners = {(type(item), item.name): source for item, source in experiment.registry.sources.items()}
     return [
         Entry(key[0].__name__, key[1], key in on, each.rank, each.origin) for key, each in winners.items()

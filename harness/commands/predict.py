@@ -31,7 +31,7 @@ def predict(
         predictor: Predictor = load_pickle(store, predictor_key(record.run))
         ids, outputs = predictor.file_outputs(Path(file), store)
     template = Template.load(store.templates, record.keys["template"])
-    predictions = template.frame(ids, predictor.task.finish_all(outputs, predictor.rules))
+    predictions = template.frame(ids, predictor.finishing.finished(predictor.task, outputs))
     if out is not None:
         with atomic(Path(out)) as temporary:
             write_csv(predictions, temporary)

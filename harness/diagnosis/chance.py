@@ -3,7 +3,8 @@
 import numpy as np
 
 from harness.base.display import number
-from harness.ensemble.choice import Ensemble, Judge
+from harness.ensemble.choice import Ensemble
+from harness.ensemble.judge import Judge
 from harness.frames.sampling import pick
 
 STANDARD_ERRORS = 3  # more than the usual 2: folds share training rows, so their errors are not independent

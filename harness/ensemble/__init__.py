@@ -1,1 +1,1 @@
-"""From stored predictions to one: the best model, a blend or a stack, then the metric's decision."""
+"""From stored predictions to one. Plugins announce the ways; here each is fitted and scored."""

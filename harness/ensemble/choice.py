@@ -1,190 +1,162 @@
-"""Choosing among the best model, a blend and a stack, each scored on rows that it was not fitted on."""
+"""Choosing an ensembler and the finishes after it, each scored on rows that it was not fitted on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from harness.ensemble.blend import ROUNDS, Objective, mixed
-from harness.ensemble.rules import tune_rules
-from harness.task.folds import Plan
-from harness.task.task import Labels, Rule, Task
+from harness.ensemble.combining import Combination
+from harness.ensemble.finishing import MAX_ROWS, Finishing
+from harness.ensemble.judge import Judge
+from harness.specs import Ensembler, Finish
+from harness.task.task import Labels
 from harness.training.predictions import Predictions
+
+BLEND = "blend"  # the ensembler whose weights say what each model is worth, whichever is kept
 
 
 @dataclass(frozen=True)
-class Judge:
-    """Scores on the plan's validated rows."""
+class Methods:
+    """The ways to ensemble and to finish that a run tries, in order."""
 
-    task: Task
-    labels: Labels
-    plan: Plan
-    _scores: dict[str, tuple[float, np.ndarray]] = field(default_factory=dict)
-
-    def score(self, finished: Sequence[np.ndarray]) -> float:
-        """`finished` holds each target's predictions for the validated rows."""
-        every_row = len(self.plan.validated) == len(self.labels.y)
-        return self.task.score(self.labels if every_row else self.labels.take(self.plan.validated), finished)
-
-    def fold_scores(self, finished: Sequence[np.ndarray]) -> np.ndarray:
-        scores = []
-        for split in self.plan.second_level:
-            positions = np.searchsorted(self.plan.validated, split.valid)
-            scores.append(
-                self.task.score(self.labels.take(split.valid), [part[positions] for part in finished])
-            )
-        return np.array(scores)
-
-    def spread(self, finished: Sequence[np.ndarray]) -> float | None:
-        return _spread(self.fold_scores(finished))
-
-    def finished(self, predictions: Predictions) -> list[np.ndarray]:
-        return self.task.finish_all(predictions.mean_oof[self.plan.validated])
-
-    def _scored(self, predictions: Predictions) -> tuple[float, np.ndarray]:
-        if predictions.key not in self._scores:
-            finished = self.finished(predictions)
-            self._scores[predictions.key] = self.score(finished), self.fold_scores(finished)
-        return self._scores[predictions.key]
-
-    def summary(self, predictions: Predictions) -> tuple[float, float | None]:
-        """A model's score and its spread over the folds, with plain thresholds."""
-        score, by_fold = self._scored(predictions)
-        return score, _spread(by_fold)
-
-    def best(self, members: list[Predictions], rows: np.ndarray) -> np.ndarray | None:
-        """All weight on the member that scores best on the folds within `rows`, if the metric can tell."""
-        if self.task.decides:
-            return None
-        scores = np.array([self._scored(member)[1] for member in members])
-        within = np.isin([split.valid[0] for split in self.plan.second_level], rows)
-        if not (within := within & np.isfinite(scores).all(axis=0)).any():
-            return None
-        return np.eye(len(members))[
-            np.argmin([self.task.loss(mean) for mean in scores[:, within].mean(axis=1)])
-        ]
-
-    def loss(self, outputs: np.ndarray, rows: np.ndarray) -> float:
-        """What to choose by: the metric or, if that moves in noisy steps, the loss that models minimise."""
-        if self.task.decides:
-            return Objective(self.task, self.labels, []).loss(outputs, rows)
-        return self.task.loss(self.task.score(self.labels.take(rows), self.task.finish_all(outputs)))
-
-    def constant_outputs(self) -> np.ndarray:
-        """The one row of outputs that serves best for all rows."""
-        task, labels = self.task, self.labels.take(self.plan.pool)
-        outputs = []
-        for position, (target, y) in enumerate(zip(task.targets, labels.y.T, strict=True)):
-            weights = task.fit_weights(labels, position)
-            if target.kind == "multiclass":
-                shares = np.bincount(y.astype(int), weights, len(target.classes))
-                outputs.extend(shares / shares.sum())
-            elif target.classifies or task.metric.objective == "squared":
-                outputs.append(np.average(y, weights=weights))
-            else:
-                outputs.append(np.quantile(y, 0.5, weights=weights, method="inverted_cdf"))
-        return np.array(outputs)
-
-    def constant_score(self) -> float:
-        rows = len(self.plan.validated)
-        options = [self.task.finish_all(np.tile(self.constant_outputs(), (rows, 1)))]
-        if self.task.metric.needs == "label" and self.task.kind == "binary":  # F1 prefers always saying yes
-            options.append([np.ones(rows, int)] * len(self.task.targets))
-        return min(map(self.score, options), key=self.task.loss)
+    ensemblers: Sequence[Ensembler]
+    finishes: Sequence[Finish] = ()
+    named: str | None = None  # the ensembler to keep, whatever it scores
 
 
-def _spread(scores: np.ndarray) -> float | None:
-    return float(np.std(defined, ddof=1)) if len(defined := scores[np.isfinite(scores)]) > 1 else None
+@dataclass(frozen=True)
+class Fit:
+    """An ensembler and its finishes, fitted on the out-of-fold predictions of `rows`."""
+
+    rows: np.ndarray
+    combination: Combination
+    finishing: Finishing
 
 
 @dataclass(frozen=True)
 class Candidate:
     name: str
     members: list[Predictions]
-    weights: np.ndarray  # fitted on all validated rows, for the test rows
-    fold_weights: list[np.ndarray]  # for each second-level split, fitted on its training rows
-    outputs: np.ndarray  # for the validated rows, each mixed by its split's weights
-    score: float
-    loss: float  # what candidates are compared on
-
-
-@dataclass(frozen=True)
-class Ensemble:
-    name: str
-    members: list[Predictions]
-    weights: np.ndarray
-    rules: list[Rule]
-    outputs: np.ndarray  # for the validated rows
+    submitted: Fit  # for the test rows
+    folds: list[Fit]  # for each second-level split, fitted on its training rows
+    outputs: np.ndarray  # for the validated rows, each combined by its split's fit
     finished: list[np.ndarray]  # the same, as scored
-    scores: dict[str, float]  # of every candidate
-    blend_weights: dict[str, float]  # by trial key, whichever candidate was kept
-
-    @property
-    def score(self) -> float:
-        return self.scores[self.name]
+    score: float
 
     @property
     def weights_by_key(self) -> dict[str, float]:
-        return {member.key: float(weight) for member, weight in zip(self.members, self.weights, strict=True)}
+        weights = self.submitted.combination.weights
+        return {member.key: float(weight) for member, weight in zip(self.members, weights, strict=True)}
 
-    @property
+    @cached_property
     def test(self) -> np.ndarray:
-        return mixed([member.test for member in self.members], self.weights)
+        return self.submitted.combination.of(lambda position: self.members[position].test)
 
 
-def candidate(judge: Judge, name: str, members: list[Predictions], rounds: int = ROUNDS) -> Candidate:
-    task, plan = judge.task, judge.plan
-    oofs = [member.mean_oof for member in members]
-    objective = Objective(task, judge.labels, oofs)
+@dataclass(frozen=True)
+class Ensemble(Candidate):
+    """The candidate that was kept."""
 
-    def weigh(rows: np.ndarray) -> np.ndarray:
-        best = judge.best(members, rows) if rounds == 1 and len(rows) else None
-        return objective.weights(rows, rounds) if best is None else best
-
-    outputs = np.empty((len(plan.validated), len(task.outputs)))
-    fold_weights = []
-    for split in plan.second_level:
-        fold_weights.append(weigh(split.train))
-        outputs[np.searchsorted(plan.validated, split.valid)] = mixed(oofs, fold_weights[-1], split.valid)
-    score = judge.score(task.finish_all(outputs))
-    loss = judge.loss(outputs, plan.validated) if task.decides else task.loss(score)
-    # Where no split had rows to fit weights on, what was scored is the plain mean, and so that is submitted.
-    weights = weigh(plan.validated) if any(len(s.train) for s in plan.second_level) else fold_weights[0]
-    return Candidate(name, members, weights, fold_weights, outputs, score, loss)
+    scores: dict[str, float]  # of every candidate
+    blend_weights: dict[str, float]  # by trial key
 
 
-def choose(judge: Judge, models: list[Predictions], stackers: list[Predictions], method: str) -> Ensemble:
-    """The simplest candidate that is not beaten, or the one that `method` names."""
-    candidates = [candidate(judge, "best", models, rounds=1)]
-    if len(models) > 1:
-        candidates.append(candidate(judge, "blend", models))
-    if stackers:
-        candidates.append(candidate(judge, "stack", stackers))
-    kept = candidates[0]
-    for rival in candidates[1:]:
-        if method == rival.name or (method not in ("best", kept.name) and rival.loss < kept.loss):
+def choose(
+    judge: Judge, models: list[Predictions], stackers: list[Predictions], methods: Methods
+) -> Ensemble:
+    """The first candidate that no later one beats, or the one that is named; then the finishes that help."""
+    candidates = {}
+    for ensembler in methods.ensemblers:
+        members = stackers if ensembler.stacked else models
+        nothing_to_weigh = len(models) == 1 and not ensembler.stacked and ensembler.combine is None
+        if members and not (candidates and nothing_to_weigh):
+            candidates[ensembler.name] = _combined(judge, ensembler, members)
+    scores = {name: each.score for name, each in candidates.items()}
+    blend_weights = candidates[BLEND].weights_by_key if BLEND in candidates else {}
+    if methods.named in candidates:
+        kept = candidates[methods.named]
+    else:
+        kept = min(candidates.values(), key=lambda each: _loss(judge, each))
+    for finish in methods.finishes:
+        rival = _finished(judge, kept, finish)
+        if rival.name != kept.name:
+            scores[rival.name] = rival.score
+        if finish.always or judge.task.loss(rival.score) < judge.task.loss(kept.score):
             kept = rival
-    return _with_rules(judge, kept, candidates)
+    return Ensemble(**vars(kept), scores=scores, blend_weights=blend_weights)
 
 
-def _with_rules(judge: Judge, kept: Candidate, candidates: list[Candidate]) -> Ensemble:
-    """Tuned thresholds or cut points, if they beat the plain ones on rows that did not tune them."""
-    task, plan, labels = judge.task, judge.plan, judge.labels
-    scores = {each.name: each.score for each in candidates}
-    name, finished = kept.name, task.finish_all(kept.outputs)
-    rules: list[Rule] = [None] * len(task.targets)
-    if task.metric.needs in ("label", "ordinal"):
-        oofs, tuned = [member.mean_oof for member in kept.members], [part.copy() for part in finished]
-        for split, weights in zip(plan.second_level, kept.fold_weights, strict=True):
-            fold_rules = tune_rules(task, labels.take(split.train), mixed(oofs, weights, split.train))
-            positions = np.searchsorted(plan.validated, split.valid)
-            for whole, part in zip(tuned, task.finish_all(kept.outputs[positions], fold_rules), strict=True):
-                whole[positions] = part
-        tuned_name = f"{kept.name}, tuned {'threshold' if task.kind == 'binary' else 'cuts'}"
-        scores[tuned_name] = judge.score(tuned)
-        if task.loss(scores[tuned_name]) < task.loss(kept.score):
-            name, finished = tuned_name, tuned
-            rules = tune_rules(task, labels.take(plan.validated), mixed(oofs, kept.weights, plan.validated))
-    blends = (zip(each.members, each.weights, strict=True) for each in candidates if each.name == "blend")
-    blend = {member.key: float(weight) for pairs in blends for member, weight in pairs}
-    return Ensemble(name, kept.members, kept.weights, rules, kept.outputs, finished, scores, blend)
+def _loss(judge: Judge, candidate: Candidate) -> float:
+    if judge.task.decides:
+        return judge.loss(candidate.outputs, judge.plan.validated)
+    return judge.task.loss(candidate.score)
+
+
+def _combined(judge: Judge, ensembler: Ensembler, members: list[Predictions]) -> Candidate:
+    plan = judge.plan
+
+    def fit(rows: np.ndarray) -> Fit:
+        return Fit(rows, Combination.fit(ensembler, judge, members, rows), Finishing())
+
+    folds = [fit(split.train) for split in plan.second_level]
+    outputs = np.empty((len(plan.validated), len(judge.task.outputs)))
+    for split, fold in zip(plan.second_level, folds, strict=True):
+        outputs[judge.positions(split.valid)] = fold.combination.out_of_fold(members, split.valid)
+    finished = judge.task.finish_all(outputs)
+    return Candidate(
+        name=ensembler.name,
+        members=members,
+        # Where no split had rows to fit on, what was scored is unfitted, and so that is submitted.
+        submitted=fit(plan.validated) if any(len(fold.rows) for fold in folds) else folds[0],
+        folds=folds,
+        outputs=outputs,
+        finished=finished,
+        score=judge.score(finished),
+    )
+
+
+def _finished(judge: Judge, candidate: Candidate, finish: Finish) -> Candidate:
+    """`candidate` followed by `finish`. One that is always applied is named only if it changes a row."""
+    folds = [_extended(judge, candidate, fold, finish) for fold in candidate.folds]
+    finished = [part.copy() for part in candidate.finished]
+    for split, fold in zip(judge.plan.second_level, folds, strict=True):
+        positions = judge.positions(split.valid)
+        parts = fold.finishing.finished(judge.task, candidate.outputs[positions])
+        for whole, part in zip(finished, parts, strict=True):
+            whole[positions] = part
+    rival = replace(
+        candidate, submitted=_extended(judge, candidate, candidate.submitted, finish), folds=folds
+    )
+    if finish.always and all(map(np.array_equal, finished, candidate.finished)):
+        return rival
+    return replace(
+        rival, name=f"{candidate.name}, {finish.name}", finished=finished, score=judge.score(finished)
+    )
+
+
+def _extended(judge: Judge, candidate: Candidate, fit: Fit, finish: Finish) -> Fit:
+    """`fit` followed by `finish`, which is left out if it has a `fit` and there is no row for that."""
+    if finish.fit is None:
+        return replace(fit, finishing=fit.finishing.then(finish))
+    if not len(fit.rows):
+        return fit
+    sample = fit.rows[:: -(-len(fit.rows) // MAX_ROWS)]
+    finishing = fit.finishing.then_fit(
+        finish,
+        judge.task,
+        labels=judge.labels.take(sample),
+        outputs=fit.combination.out_of_fold(candidate.members, sample),
+        extremes=_extremes(judge, fit.rows),
+    )
+    return replace(fit, finishing=finishing)
+
+
+def _extremes(judge: Judge, rows: np.ndarray) -> Labels:
+    """Each target's lowest and highest label, over `rows` and the training rows that no fold scores."""
+    seen = np.zeros(len(judge.labels.y), bool)
+    seen[judge.plan.everything.train] = True
+    seen[judge.plan.validated] = False
+    seen[rows] = True
+    y = judge.labels.y[seen]
+    return Labels(np.array([y.min(axis=0), y.max(axis=0)]))

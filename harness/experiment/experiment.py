@@ -13,7 +13,7 @@ from harness.base.files import digest
 from harness.base.fingerprint import fingerprint
 from harness.base.progress import Progress
 from harness.engines import open_engine
-from harness.ensemble.choice import Judge
+from harness.ensemble.judge import Judge
 from harness.experiment.filtering import RowFilter
 from harness.experiment.keys import fitting_key, plan_key, side_files_key
 from harness.experiment.planning import plan_folds
@@ -24,7 +24,7 @@ from harness.features.table import FeatureJob, LabelFree, Table
 from harness.project.config import Config
 from harness.project.store import Store
 from harness.reading.dataset import Dataset
-from harness.specs import DropRows, Feature, Fitted, Model
+from harness.specs import DropRows, Ensembler, Feature, Finish, Fitted, Model
 from harness.task.folds import Plan, Split
 from harness.task.layout import make_template
 from harness.task.structure import Structure
@@ -68,6 +68,14 @@ class Experiment(Survey):
     @cached_property
     def judge(self) -> Judge:
         return Judge(self.task, self.labels, self.plan)
+
+    @cached_property
+    def ensemblers(self) -> dict[str, Ensembler]:
+        return self.registry.collect("harness_ensemblers", competition=self.competition)
+
+    @cached_property
+    def finishes(self) -> dict[str, Finish]:
+        return self.registry.collect("harness_finishes", competition=self.competition)
 
     @cached_property
     def plan_key(self) -> str:

@@ -1,9 +1,10 @@
-"""Which models a run trains."""
+"""Which models a run trains, and how it may ensemble them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.base.errors import InputError
+from harness.ensemble.choice import Methods
 from harness.experiment.experiment import Experiment
 from harness.experiment.registry import chosen
 from harness.specs import Model
@@ -19,7 +20,24 @@ def chosen_models(experiment: Experiment, also: Sequence[str] = ()) -> tuple[lis
     models = [model for model in picked if not model.stacker]
     if not models:
         raise InputError("There is no model to train. Name one in `models`.")
-    return models, stackers if experiment.config.ensemble.method in ("auto", "stack") else []
+    methods = chosen_methods(experiment)
+    stacks = any(each.stacked for each in methods.ensemblers if methods.named in (None, each.name))
+    return models, stackers if stacks else []
+
+
+def chosen_methods(experiment: Experiment) -> Methods:
+    """The ensemblers that compete, and the finishes to try: the user's own before the built-in ones."""
+    settings = experiment.config.ensemble
+    named = None if settings.method == "auto" else settings.method
+    ensemblers = chosen(experiment.ensemblers, None, "ensemble method")
+    if named is not None:
+        ensemblers += chosen(experiment.ensemblers, [named], "ensemble method")
+    finishes = chosen(experiment.finishes, settings.finishes, "finish")
+    if settings.finishes is None:
+        finishes.sort(key=lambda finish: experiment.registry.sources[finish].rank == "built-in")
+    if all(ensembler.stacked for ensembler in ensemblers):
+        raise InputError("No ensembler is on for the models themselves. Name one as `[ensemble] method`.")
+    return Methods(list(dict.fromkeys(ensemblers)), finishes, named)
 
 
 def _stackers(experiment: Experiment, picked: list[Model]) -> list[Model]:

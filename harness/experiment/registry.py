@@ -13,13 +13,15 @@ from harness import hooks
 from harness.base.errors import InputError, suggest
 from harness.base.importing import Importer, blamed_on
 from harness.project.workspace import Folder, workspace_plugins
-from harness.specs import Feature, Metric, Model, Target
+from harness.specs import Ensembler, Feature, Finish, Metric, Model, Target
 
 ANNOUNCES: dict[str, tuple[type, ...]] = {
     "harness_metrics": (Metric,),
     "harness_target": (Target,),
     "harness_features": get_args(Feature),
     "harness_models": (Model,),
+    "harness_ensemblers": (Ensembler,),
+    "harness_finishes": (Finish,),
 }
 
 
@@ -39,7 +41,8 @@ class Registry:
         self.sources: dict[Any, Source] = {}  # of each object announced so far
         for item in added:
             if not isinstance(item, sum(ANNOUNCES.values(), ())):
-                raise InputError(f"`add` takes features, models and metrics, not {type(item).__name__}.")
+                kinds = "features, models, metrics, ensemblers and finishes"
+                raise InputError(f"`add` takes {kinds}, not {type(item).__name__}.")
         for name in import_module("harness_plugins").MODULES:
             self._register(Source("built-in", name), import_module(name))
         for entry in sorted(entry_points(group="harness"), key=lambda entry: entry.name):

@@ -9,7 +9,8 @@ import numpy as np
 
 from harness.base.files import digest
 from harness.base.importing import blamed_on
-from harness.ensemble.blend import Objective
+from harness.ensemble.choice import BLEND
+from harness.ensemble.combining import Combination
 from harness.experiment.experiment import Experiment
 from harness.pipeline.publish import publish, trained, withdraw
 from harness.pipeline.stacking import stack_trials
@@ -126,9 +127,12 @@ class _Spender:
     def _weigh(self) -> None:
         started, experiment = time.monotonic(), self.experiment
         scored = [(each, each.outcome.predictions) for each in self.members.values() if each.outcome]
-        if oofs := {member: predictions.mean_oof for member, predictions in scored if predictions}:
-            objective = Objective(experiment.task, experiment.labels, list(oofs.values()))
-            for member, weight in zip(oofs, objective.weights(experiment.plan.validated), strict=True):
+        members = {member: predictions for member, predictions in scored if predictions}
+        if members:
+            blend = Combination.fit(
+                experiment.ensemblers[BLEND], experiment.judge, [*members.values()], experiment.plan.validated
+            )
+            for member, weight in zip(members, blend.weights, strict=True):
                 member.weight = weight
         self.blending = time.monotonic() - started
 

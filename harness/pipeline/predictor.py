@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ import pyarrow as pa
 
 from harness.base.errors import InputError
 from harness.base.importing import blamed_on
+from harness.ensemble.combining import Combine
+from harness.ensemble.finishing import Finishing
 from harness.ensemble.stack import stack_columns
 from harness.features.table import Step, replay
 from harness.frames.loading import as_frame
@@ -19,7 +22,8 @@ from harness.project.read_settings import ReadSettings
 from harness.project.store import Store, predictor_key
 from harness.reading.dataset import ID, Dataset
 from harness.reading.ingest import read_rows
-from harness.task.task import Rule, Task
+from harness.specs import Finish
+from harness.task.task import Task
 from harness.training.jobs import load_pickle
 
 Origins = Mapping[str, Sequence[str]]  # a trial's key -> the runs that hold it
@@ -42,10 +46,17 @@ class Predictor:
     steps: list[Step]
     members: dict[str, Member]
     weights: dict[str, float]
-    rules: list[Rule]
+    combine: Combine | None  # None for the weighted mean
+    finishing: Finishing
     parts: tuple[
         "Predictor", ...
     ] = ()  # for a blend: its members' own runs, each with a share of the weights
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Release 0.1.0 stored a rule per target, or None, in place of `combine` and `finishing`."""
+        rules = state.pop("rules", [None])
+        finishing = Finishing() if rules[0] is None else Finishing().then(Finish("tuned", _by_rule), rules)
+        vars(self).update({"combine": None, "finishing": finishing} | state)
 
     def delegated(self, origins: Origins, store: Store) -> "Predictor":
         """For a blend, whose members must see the features that they were trained on, not today's."""
@@ -68,15 +79,21 @@ class Predictor:
 
     def file_outputs(self, file: Path, store: Store) -> tuple[pa.ChunkedArray, np.ndarray]:
         """The ids of the rows of `file`, and the ensemble's outputs for them."""
-        if self.parts:
-            ids, shares = zip(*(part.file_outputs(file, store) for part in self.parts), strict=True)
-            return ids[0], np.sum(shares, axis=0)
-        rows = read_rows(file, self.dataset, self.settings)
-        frame = as_frame({column: rows[column] for column in self.dataset.kinds})
-        return rows[ID], self.outputs(replay(self.steps, frame), store)
+        outputs: dict[str, np.ndarray] = {}
+        for part in self.parts or [self]:
+            rows = read_rows(file, part.dataset, part.settings)
+            frame = as_frame({column: rows[column] for column in part.dataset.kinds})
+            outputs |= part.member_outputs(replay(part.steps, frame), store)
+        return rows[ID], self.combined(outputs)
 
-    def outputs(self, frame: pd.DataFrame, store: Store) -> np.ndarray:
-        """The ensemble's outputs for rows of the label-free table."""
+    def combined(self, outputs: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The ensemble's outputs, from those of each member that has weight."""
+        if self.combine is not None:
+            return self.combine([outputs[key] for key in self.weights])
+        return np.sum([weight * outputs[key] for key, weight in self.weights.items() if weight], axis=0)
+
+    def member_outputs(self, frame: pd.DataFrame, store: Store) -> dict[str, np.ndarray]:
+        """For rows of the label-free table, the outputs of each member that has weight."""
         if self.parts:
             raise InputError("The models of a blend do not share one table of features.")
         known: dict[str, np.ndarray] = {}
@@ -104,4 +121,8 @@ class Predictor:
                 known[key] = np.hstack(targets)
             return known[key]
 
-        return np.sum([weight * of(key) for key, weight in self.weights.items() if weight], axis=0)
+        return {key: of(key) for key, weight in self.weights.items() if weight}
+
+
+def _by_rule(estimates: np.ndarray, rule: np.ndarray) -> np.ndarray:
+    return estimates * rule if estimates.ndim == 2 else np.searchsorted(rule, estimates)

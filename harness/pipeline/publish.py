@@ -13,8 +13,10 @@ from harness.base.errors import HarnessError, InputError
 from harness.base.files import digest, file_digest, write_bytes
 from harness.diagnosis import warnings_for
 from harness.ensemble.choice import Ensemble, choose
+from harness.ensemble.finishing import write_finished
 from harness.ensemble.stack import completed
 from harness.experiment.experiment import Experiment
+from harness.experiment.lineup import chosen_methods
 from harness.experiment.notes import run_notes
 from harness.experiment.planning import save_plan
 from harness.pipeline.predictor import Member, Origins, Predictor, predictor_key
@@ -25,7 +27,7 @@ from harness.reading.text import read_text
 from harness.task.labels import encode
 from harness.task.task import Labels
 from harness.training.estimators import weight_argument
-from harness.training.predictions import DECISIONS, Predictions, write_columns
+from harness.training.predictions import DECISIONS, Predictions
 from harness.training.trainer import Outcome
 
 PRACTICE_ANSWERS = "answers.csv.gz"
@@ -46,10 +48,10 @@ def publish(experiment: Experiment, outcomes: Sequence[Outcome], origins: Origin
             "No model was trained. " + " ".join(f"{o.model.name}: {o.error}" for o in outcomes)
         )
     stackers = [completed(stacker, models) for stacker in trained(outcomes, stackers=True)]
-    ensemble = choose(judge, models, stackers, experiment.config.ensemble.method)
+    ensemble = choose(judge, models, stackers, chosen_methods(experiment))
     if not np.isfinite(ensemble.score):
         raise InputError(f"{task.metric.name} is undefined on the validated rows. Check the metric and [cv].")
-    finished = task.finish_all(ensemble.test, ensemble.rules)
+    finished = ensemble.submitted.finishing.finished(task, ensemble.test)
     results = _results(experiment, outcomes, ensemble, [*models, *stackers])
     run_id, path, keys = _write_submission(experiment, finished, results, origins)
     save_plan(store, experiment.plan_key, task, experiment.labels, experiment.plan, experiment.ids)
@@ -143,9 +145,8 @@ def _save_ensemble(experiment: Experiment, run_id: str, ensemble: Ensemble) -> s
     own = Predictions(
         f"ensemble-{run_id}", "ensemble", experiment.plan_key, oof, ensemble.test, members=members
     )
-    if any(rule is not None for rule in ensemble.rules):  # they were scored with each fold's own rules
-        decided = {f"target{target}": labels for target, labels in enumerate(ensemble.finished)}
-        write_columns(experiment.store.trials / own.key / DECISIONS, decided)
+    if not all(map(np.array_equal, ensemble.finished, experiment.task.finish_all(ensemble.outputs))):
+        write_finished(experiment.store.trials / own.key / DECISIONS, ensemble.finished)
     own.save(experiment.store.trials)
     return own.key
 
@@ -168,7 +169,8 @@ def _save_predictor(
         experiment.table.steps,
         members,
         ensemble.weights_by_key,
-        ensemble.rules,
+        combine=ensemble.submitted.combination.combine,
+        finishing=ensemble.submitted.finishing,
     )
     if origins is not None:
         predictor = predictor.delegated(origins, experiment.store)

@@ -16,7 +16,7 @@ from harness.training.trials import Trial
 def stack_trials(
     experiment: Experiment, stackers: Sequence[Model], members: Sequence[Predictions]
 ) -> list[Trial]:
-    if len(members) < (1 if experiment.config.ensemble.method == "stack" else 2):
+    if len(members) < (2 if experiment.config.ensemble.method == "auto" else 1):
         return []
     trials = (_stack_trial(experiment, stacker, members) for stacker in stackers)
     return [trial for trial in trials if trial.splits]

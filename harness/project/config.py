@@ -39,7 +39,8 @@ class CrossValidation(Section):
 
 
 class Ensembling(Section):
-    method: Literal["auto", "best", "blend", "stack"] = "auto"
+    method: str = "auto"
+    finishes: list[str] | None = None
     stacker: str | None = None
     passthrough: bool = False
 

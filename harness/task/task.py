@@ -1,7 +1,8 @@
 """What is predicted, and how predictions are scored.
 
 Models and blends work on *outputs*: per target one value (its logarithm if the metric says so, its rank
-if it is ordinal), the positive class's probability, or one probability per class.
+if it is ordinal), the positive class's probability, or one probability per class. Finishes work on
+*estimates*: one target's outputs, with a quantity back in its own unit.
 """
 
 import warnings
@@ -16,8 +17,6 @@ from harness.base.importing import blamed_on
 from harness.specs import Metric
 
 TargetKind = Literal["regression", "ordinal", "binary", "multiclass"]
-# How a target's output becomes a label: its cut points, or a multiplier per class. None for the plain way.
-Rule = np.ndarray | None
 SMALLEST_PROBABILITY = 1e-9
 
 
@@ -89,31 +88,47 @@ class Task:
         )
         return weights / weights.mean()
 
-    def finish(self, target: int, output: np.ndarray, rule: Rule = None) -> np.ndarray:
-        """One target's outputs as the metric and the submission take them."""
-        metric, column = self.metric, self.targets[target]
+    def truth(self, target: int, labels: Labels) -> np.ndarray:
+        """One target's labels as the metric takes them."""
+        y = labels.y[:, target]
+        if self.targets[target].classes:
+            return y.astype(np.int32)
+        return np.expm1(y) if self.metric.log_scale else y
+
+    def estimates(self, target: int, output: np.ndarray) -> np.ndarray:
+        """One target's outputs in its own unit: a vector, unless it has several classes."""
+        column = self.targets[target]
+        if column.kind == "multiclass":
+            return output
+        if self.metric.log_scale and not column.classes:
+            return np.expm1(np.minimum(output[:, 0], 700))
+        return output[:, 0]
+
+    def decide(self, target: int, estimates: np.ndarray) -> np.ndarray:
+        """One target's estimates as the metric and the submission take them."""
+        metric = self.metric
+        column = self.targets[target]
         if metric.needs == "value":
-            values = np.expm1(np.minimum(output[:, 0], 700)) if metric.log_scale else output[:, 0]
-            return values if metric.bounds == (None, None) else np.clip(values, *metric.bounds)
+            return estimates if metric.bounds == (None, None) else np.clip(estimates, *metric.bounds)
         if metric.needs == "ranking":
-            return np.argsort(-class_probabilities(output), axis=1, kind="stable")[:, : metric.top]
+            probabilities = class_probabilities(estimates.reshape(len(estimates), len(column.outputs)))
+            return np.argsort(-probabilities, axis=1, kind="stable")[:, : metric.top]
         if metric.needs == "probability":
             if column.kind == "binary":
-                return np.clip(output[:, 0], SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
-            floored = np.maximum(output, SMALLEST_PROBABILITY)
+                return np.clip(estimates, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+            floored = np.maximum(estimates, SMALLEST_PROBABILITY)
             return floored / floored.sum(axis=1, keepdims=True)
         if column.kind == "multiclass":
-            return np.argmax(output if rule is None else output * rule, axis=1)
-        return np.searchsorted(self.plain_cuts(target) if rule is None else rule, output[:, 0])
+            return np.argmax(estimates, axis=1)
+        return np.searchsorted(np.arange(len(column.classes) - 1) + 0.5, estimates)
 
-    def plain_cuts(self, target: int) -> np.ndarray:
-        return np.arange(len(self.targets[target].classes) - 1) + 0.5
+    def finish(self, target: int, output: np.ndarray) -> np.ndarray:
+        """One target's outputs as the metric takes them, with no `Finish` between."""
+        return self.decide(target, self.estimates(target, output))
 
-    def finish_all(self, outputs: np.ndarray, rules: Sequence[Rule] | None = None) -> list[np.ndarray]:
-        return [
-            self.finish(target, output, rules[target] if rules else None)
-            for target, output in enumerate(self.by_target(outputs))
-        ]
+    def finish_all(self, outputs: np.ndarray) -> list[np.ndarray]:
+        """`finish` for each target."""
+        return [self.finish(target, output) for target, output in enumerate(self.by_target(outputs))]
 
     def score(self, labels: Labels, finished: Sequence[np.ndarray]) -> float:
         """The metric's mean over the targets for which it is defined; NaN if there are none."""
@@ -124,11 +139,7 @@ class Task:
     def score_target(self, target: int, labels: Labels, finished: np.ndarray) -> float:
         if labels.weights is not None and not labels.weights.any():
             return float("nan")
-        truth = labels.y[:, target]
-        if self.targets[target].classes:
-            truth = truth.astype(np.int32)
-        elif self.metric.log_scale:
-            truth = np.expm1(truth)
+        truth = self.truth(target, labels)
         weights = {} if labels.weights is None else {"sample_weight": labels.weights}
         with (
             blamed_on(f"The metric {self.metric.name!r}"),

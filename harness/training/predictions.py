@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from harness.base.files import atomic, read_json, write_json
 
-DECISIONS = "decisions.parquet"  # of an ensemble with tuned rules: its labels for the validated rows
+DECISIONS = "decisions.parquet"  # of an ensemble: the validated rows, after each fold's own finishes
 
 
 def write_columns(path: Path, columns: dict[str, Any]) -> None:

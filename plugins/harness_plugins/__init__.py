@@ -1,8 +1,10 @@
-"""The built-in features, models and metrics. They use the same hooks as any other plugin."""
+"""The built-in features, models, metrics and ensembles. They use the same hooks as any other plugin."""
 
 MODULES = (
     "harness_plugins.metrics",
     "harness_plugins.features.defaults",
     "harness_plugins.models.catalogue",
     "harness_plugins.models.spark",
+    "harness_plugins.ensembles.weights",
+    "harness_plugins.ensembles.finishes",
 )

@@ -50,9 +50,10 @@ def _charts(stored: StoredRun, section: Section) -> Iterator[Block]:
 
 
 def _confusion(stored: StoredRun, position: int, output: np.ndarray) -> Sheet:
-    task, rule = stored.task, stored.rules[position]
+    task = stored.task
     target, truth = task.targets[position], stored.y[stored.validated, position].astype(int)
-    decided = replace(task, metric=replace(task.metric, needs="label")).finish(position, output, rule)
+    estimates = stored.finishing.estimates(task, position, output)
+    decided = replace(task, metric=replace(task.metric, needs="label")).decide(position, estimates)
     sizes = np.bincount(truth, minlength=len(target.classes))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:MAX_CLASSES])
     labels = [clipped(target.classes[each], 24) for each in shown] + ["(other)"] * (len(shown) < len(sizes))
@@ -63,7 +64,10 @@ def _confusion(stored: StoredRun, position: int, output: np.ndarray) -> Sheet:
         [label, *(Cell(f"{count:,}", shade=count / (row.sum() or 1)) for count in row)]
         for label, row in zip(labels, counts.reshape(len(labels), -1), strict=True)
     ]
-    threshold = f" at a threshold of {short(0.5 if rule is None else rule[0])}" * (target.kind == "binary")
+    threshold = ""
+    if target.kind == "binary":
+        lowest_positive = output[decided == 1, 0].min(initial=1) if stored.finishing.steps else 0.5
+        threshold = f" at a threshold of {short(lowest_positive)}"
     return Sheet(
         "Confusion counts" + f": {target.name}" * (len(task.targets) > 1),
         f"{percent(np.mean(truth == decided))} of {len(truth):,} validated rows are right{threshold}. "

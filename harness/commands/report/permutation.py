@@ -96,14 +96,15 @@ def _shuffled_losses(survey: Survey, position: int, rows: np.ndarray, names: lis
 def _fold_outputs(stored: StoredRun, position: int, frame: pd.DataFrame) -> np.ndarray:
     """In a blend of runs `frame` has the files' columns, and each run derives its own from them."""
     if not stored.predictor.parts:
-        return _on_fold(stored, stored.predictor, position).outputs(frame, stored.store)
-    shares = []
+        on_fold = _on_fold(stored, stored.predictor, position)
+        return on_fold.combined(on_fold.member_outputs(frame, stored.store))
+    outputs: dict[str, np.ndarray] = {}
     for part in stored.predictor.parts:
         if part.dataset.kinds != stored.dataset.kinds:
             raise HarnessError("The blended runs read the files' columns as different types.")
         rows = replay(part.steps, frame[list(part.dataset.kinds)])
-        shares.append(_on_fold(stored, part, position).outputs(rows, stored.store))
-    return np.sum(shares, axis=0)
+        outputs |= _on_fold(stored, part, position).member_outputs(rows, stored.store)
+    return stored.predictor.combined(outputs)
 
 
 def _on_fold(stored: StoredRun, predictor: Predictor, position: int) -> Predictor:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from harness.base.errors import HarnessError
 from harness.base.files import read_json
-from harness.ensemble.blend import Objective
+from harness.ensemble.finishing import Finishing
+from harness.ensemble.objective import Objective
 from harness.frames.loading import read_columns
 from harness.frames.sampling import pick, read_rows_at
 from harness.pipeline.predictor import Predictor, predictor_key
@@ -19,23 +20,27 @@ from harness.project.store import Store
 from harness.reading.dataset import Dataset
 from harness.specs import Metric
 from harness.task.folds import UNUSED, Split
-from harness.task.task import Labels, Rule, TargetColumn, Task
+from harness.task.task import Labels, TargetColumn, Task
 from harness.training.jobs import load_pickle
 from harness.training.predictions import Predictions
 
 SCORED_SAMPLE = 50_000
 
 
-class RowLosses(Objective):
+@dataclass(frozen=True)
+class RowLosses:
     """The loss that the blend minimises, row by row and without weights."""
 
+    _task: Task
+
     def of(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self._losses(self._evidence(outputs, y)).reshape(y.shape[1], -1).mean(axis=0)
+        objective = Objective(self._task, Labels(y))
+        return objective.losses(objective.terms(outputs)).reshape(y.shape[1], -1).mean(axis=0)
 
     def errors(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Residuals, one target after another; for several classes, what the true class lacks of 1."""
         if self._task.kind == "multiclass":
-            return 1 - self._evidence(outputs, y)
+            return 1 - Objective(self._task, Labels(y)).terms(outputs)
         return (outputs - y).T.ravel()
 
     @property
@@ -84,12 +89,12 @@ class StoredRun:
         return Task(Metric(self.run.metric, float, greater_is_better=better, log_scale=log_scale), targets)
 
     @cached_property
-    def rules(self) -> list[Rule]:
-        """The submitted thresholds; the plain ones once the models are gone."""
+    def finishing(self) -> Finishing:
+        """The submitted finishes; none once the models are gone."""
         try:
-            return self.predictor.rules
+            return self.predictor.finishing
         except HarnessError:
-            return [None] * len(self.task.targets)
+            return Finishing()
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -133,7 +138,7 @@ class StoredRun:
 
     @cached_property
     def loss(self) -> RowLosses:
-        return RowLosses(self.task, Labels(self.y), [])
+        return RowLosses(self.task)
 
     @cached_property
     def row_losses(self) -> np.ndarray:

@@ -1,0 +1,63 @@
+"""The built-in finishes: thresholds, cut points and class multipliers, each tuned for the metric."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from harness import Competition, Finish, FinishRows, hookimpl
+
+THRESHOLD_STEPS = 20
+CUT_STEPS = (0.24, 0.12, 0.06, 0.03)
+PRIOR_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
+RULE_NAMES = {"binary": "tuned threshold", "ordinal": "tuned cuts", "multiclass": "class multipliers"}
+
+Loss = Callable[[np.ndarray], float]
+
+
+def apply_rule(predictions: np.ndarray, rule: np.ndarray) -> np.ndarray:
+    """`rule` holds a multiplier for each of several classes, or else the points between the classes."""
+    return predictions * rule if predictions.ndim == 2 else np.searchsorted(rule, predictions)
+
+
+def tune_rule(rows: FinishRows) -> np.ndarray:
+    """The multipliers, threshold or cut points that score best on `rows`."""
+
+    def loss(rule: np.ndarray) -> float:
+        return rows.loss(apply_rule(rows.predictions, rule))
+
+    counts = np.bincount(rows.truth, minlength=len(rows.target.classes))
+    if rows.target.kind == "multiclass":
+        return min(((counts + 1.0) ** -power for power in PRIOR_POWERS), key=loss)
+    if rows.target.kind == "binary":
+        return min(_thresholds(rows.predictions[rows.truth == counts.argmin()])[:, None], key=loss)
+    halfway = np.arange(len(counts) - 1) + 0.5
+    same_shares = np.quantile(rows.predictions, counts.cumsum()[:-1] / counts.sum())
+    return _descend(min(halfway, same_shares, key=loss), loss)
+
+
+def _thresholds(rare: np.ndarray) -> np.ndarray:
+    """Even steps in probability, and in rank among the rarer class, which is where its thresholds lie."""
+    steps = np.linspace(0, 1, THRESHOLD_STEPS + 1)[1:-1]
+    return np.concatenate([[0.5], steps, np.quantile(rare, steps) if len(rare) else []])
+
+
+def _descend(cuts: np.ndarray, loss: Loss) -> np.ndarray:
+    lowest = loss(cuts)
+    for step in CUT_STEPS:
+        for position in range(len(cuts)):
+            for direction in (step, -step):
+                moved = np.sort(cuts + direction * (np.arange(len(cuts)) == position))
+                found = loss(moved)
+                if found < lowest:
+                    cuts = moved
+                    lowest = found
+                    break
+    return cuts
+
+
+@hookimpl
+def harness_finishes(competition: Competition) -> list[Finish]:
+    task = competition.task
+    if task.metric.needs in ("label", "ordinal"):
+        return [Finish(RULE_NAMES[task.kind], apply_rule, fit=tune_rule)]
+    return []
