@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # A Narwhals expression, several by output name, or a function of a pandas frame.
 Formula: TypeAlias = "nw.Expr | Mapping[str, nw.Expr] | Callable[[pd.DataFrame], Any]"
 Selector: TypeAlias = "Callable[[Column], bool]"
+HistoryStat: TypeAlias = Literal["mean", "median", "min", "max", "sum", "std", "count", "last", "age"]
 
 
 def names(value: str | Sequence[str]) -> list[str]:
@@ -88,7 +89,39 @@ class DropRows:
     default: bool = True
 
 
-Feature: TypeAlias = Derive | GroupStat | Lookup | Fitted | DropRows
+@dataclass(frozen=True, eq=False)
+class History:
+    """A statistic of a series' past, in a forecast. A row reads nothing from after its origin.
+
+    The window holds the `window` latest steps, up to the origin, that lie a whole number of `season`s before
+    the row. So `History("lag")` is the value at the origin, and `season=7` that of the last same weekday.
+
+    Attributes:
+        window: How many steps it reads; None for all. Steps without a row are passed over.
+        stat: "last" is the latest value in the window, and "age" how many steps before the row that lies.
+        column: The numbers that it reads, which the test file may lack. Unset, the first target.
+        by: Other keys than the series'. Each step then has the mean of the rows that share them.
+        lag: Ends the window this many steps before the origin.
+        shift: Takes the row to be this many steps later, for the neighbours of a seasonal value.
+        around: Each step has its mean with this many steps on either side.
+        skip_zeros: Whether to pass over the rows whose value is zero.
+    """
+
+    name: str
+    window: int | None = 1
+    stat: HistoryStat = "mean"
+    _: KW_ONLY
+    season: int = 1
+    column: str | None = None
+    by: str | Sequence[str] | None = None
+    lag: int = 0
+    shift: int = 0
+    around: int = 0
+    skip_zeros: bool = False
+    default: bool = True
+
+
+Feature: TypeAlias = Derive | GroupStat | Lookup | Fitted | DropRows | History
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +155,8 @@ class Model:
             columns and "dense" otherwise.
         features: The only columns and features that it sees. Unset, it sees all that the run has.
         extra: `Fitted` features that are off by default and that it sees as well.
+        history: Whether it sees the `History` features, where `features` is unset.
+        max_rows: The most rows that one fit trains on. With folds in time, the later are likelier drawn.
         space: The parameters to tune: a `Range` or a list of choices for each.
         requires: Modules that it imports when it trains.
         default: Whether it runs when neither `--models` nor `models` says what to run.
@@ -137,6 +172,8 @@ class Model:
     _: KW_ONLY
     features: Sequence[str] | None = None
     extra: Sequence[str] = ()
+    history: bool = True
+    max_rows: int | None = None
     space: Mapping[str, Range | Sequence[Any]] = field(default_factory=dict)
     requires: Sequence[str] = ()
     default: bool = True
@@ -155,6 +192,8 @@ class Metric:
             positive class of two as 1. "probability" is a vector for two classes and else a matrix;
             "ranking" is a matrix of the `top` likeliest classes, best first.
         objective: The loss that regressors and blends minimise.
+        quantile: With "absolute", the share of the targets that should lie below their predictions.
+        relative: With "squared", whether an error is first divided by its target, as "relative" does.
         log_scale: Whether to train and blend on log(1 + target).
         bounds: Where predictions are clipped.
     """
@@ -165,6 +204,8 @@ class Metric:
     greater_is_better: bool
     needs: Literal["value", "probability", "label", "ordinal", "ranking"] = "value"
     objective: Literal["squared", "absolute", "relative"] = "squared"
+    quantile: float = 0.5
+    relative: bool = False
     log_scale: bool = False
     bounds: tuple[float | None, float | None] = (None, None)
     top: int = 0
