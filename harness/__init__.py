@@ -27,6 +27,9 @@ _MODULES = {
     "submissions": "harness.commands.submissions",
     "submit": "harness.commands.submit",
     "tune": "harness.commands.tune",
+    "Placement": "harness.engines.spark.extending",
+    "SparkLibrary": "harness.engines.spark.extending",
+    "backticked": "harness.engines.spark.extending",
     "Competition": "harness.experiment.competition",
     "Dense": "harness.features.views",
     "Trees": "harness.features.views",
@@ -78,6 +81,9 @@ if TYPE_CHECKING:
     from harness.commands.submissions import submissions as submissions
     from harness.commands.submit import submit as submit
     from harness.commands.tune import tune as tune
+    from harness.engines.spark.extending import Placement as Placement
+    from harness.engines.spark.extending import SparkLibrary as SparkLibrary
+    from harness.engines.spark.extending import backticked as backticked
     from harness.ensemble.combining import EnsembleRows as EnsembleRows
     from harness.ensemble.finishing import FinishRows as FinishRows
     from harness.experiment.competition import Competition as Competition

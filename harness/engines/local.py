@@ -53,8 +53,9 @@ def workers_that_fit(dataset: Dataset, memory: int, shipped: bool = False) -> in
     A table that is `shipped` is also held by what carries it, and by each worker.
     """
     size = table_bytes(dataset)
-    per_worker = size * (TABLE_COPIES_PER_WORKER + shipped) + WORKER_BYTES
-    return max(0, (memory - size * (1 + shipped)) // per_worker)
+    carried = size if shipped else 0
+    per_worker = size * TABLE_COPIES_PER_WORKER + carried + WORKER_BYTES
+    return max(0, (memory - size - carried) // per_worker)
 
 
 @dataclass
@@ -92,7 +93,8 @@ class LocalEngine(Engine):
         except InputError as error:
             self._unsendable.append((job.key, str(error)))
             return
-        self._busy[job.key] = worker = self._idle.pop() if self._idle else self._new_worker()
+        worker = self._idle.pop() if self._idle else self._new_worker()
+        self._busy[job.key] = worker
         with suppress(ConnectionError):  # it died while idle; `collect` will say so
             worker.pipe.send_bytes(message)
 
@@ -106,9 +108,8 @@ class LocalEngine(Engine):
         process = context.Process(
             target=_serve, args=(theirs, self._bench, self._store, self._scratch, os.getpid())
         )
-        with warnings.catch_warnings(
-            action="ignore", category=DeprecationWarning
-        ):  # about Arrow's idle threads
+        # The warning is about Arrow's idle threads.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             process.start()
         theirs.close()
         return _Worker(process, ours)

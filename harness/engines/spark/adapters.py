@@ -3,6 +3,9 @@
 They hold the pyspark.ml object as bytes, and so can be unpickled without a JVM.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +23,7 @@ from sklearn.utils.metaestimators import available_if
 
 from harness.base.errors import InputError
 from harness.engines.spark import stages
+from harness.engines.spark.extending import Placement, library_of
 from harness.engines.spark.frames import ELEMENT, FEATURES, Rows, column, in_order
 from harness.engines.spark.shortcuts import shortcut
 from harness.engines.spark.stages import LABEL, POSITION, WEIGHT, setting
@@ -32,23 +36,37 @@ MAX_VECTOR_COLUMNS = 5000
 OUTPUTS = ("probabilityCol", "rawPredictionCol", "predictionCol")  # the best first
 
 
-def prepared(frozen: bytes, train: DataFrame, seed: int | None) -> Any:
+def prepared(frozen: bytes, train: DataFrame, seed: int | None, placement: Placement) -> Any:
     """A fresh copy that is seeded, reads our label and weights, and copes with any category."""
     whole = stages.thaw(frozen)
-    members = list(stages.everything(whole))
+    members = list(dict.fromkeys(stages.everything(whole)))
     for stage in members:
-        unless_set = {"seed": seed, "random_state": seed, "weightCol": WEIGHT in train.columns and WEIGHT}
-        unless_set["handleInvalid"] = isinstance(stage, StringIndexer) and "keep"
-        for name, value in unless_set.items():
-            if value is not None and value is not False and stage.hasParam(name) and not stage.isSet(name):
-                stage._set(**{name: value})
-        if stage.hasParam("labelCol"):
-            stage._set(labelCol=LABEL)
-        if formula := setting(stage, "formula"):
-            unweighted = f" - {WEIGHT}" * (WEIGHT in train.columns)  # or "." would take it in
-            stage._set(formula=f"{LABEL} ~{formula.partition('~')[2]}{unweighted}")
+        _complete(stage, seed, weighted=WEIGHT in train.columns)
+        library = library_of(stage)
+        if library and isinstance(stage, Estimator):
+            matrix = [name for name in train.columns if name.startswith(ELEMENT) and stage is whole]
+            library.place(stage, replace(placement, matrix=tuple(matrix)))
     _widen_bins(members, train)
     return whole
+
+
+def _complete(stage: Any, seed: int | None, weighted: bool) -> None:
+    unless_set: dict[str, Any] = {"seed": seed, "random_state": seed}
+    if weighted:
+        unless_set["weightCol"] = WEIGHT
+    if isinstance(stage, StringIndexer):
+        unless_set["handleInvalid"] = "keep"
+    for name, value in unless_set.items():
+        if value is not None and stage.hasParam(name) and not stage.isSet(name):
+            stage._set(**{name: value})
+    if stage.hasParam("labelCol"):
+        stage._set(labelCol=LABEL)
+    formula = setting(stage, "formula")
+    if formula:
+        terms = formula.partition("~")[2]
+        if weighted:
+            terms += f" - {WEIGHT}"  # or "." would take it in
+        stage._set(formula=f"{LABEL} ~{terms}")
 
 
 def _widen_bins(members: list[Any], train: DataFrame) -> None:
@@ -56,7 +74,8 @@ def _widen_bins(members: list[Any], train: DataFrame) -> None:
     trees = [stage for stage in members if stage.hasParam("maxBins")]
     indexers = [stage for stage in members if isinstance(stage, StringIndexer)]
     indexed = [name for stage in indexers for name in stages.columns_of(stage, "input")]
-    if trees and (counts := [sql.count_distinct(column(n)) for n in indexed if n in train.columns]):
+    counts = [sql.count_distinct(column(name)) for name in indexed if name in train.columns]
+    if trees and counts:
         levels = max(train.select(counts).collect()[0]) + 1  # and one for the unseen
         for tree in trees:
             tree._set(maxBins=max(tree.getMaxBins(), levels))
@@ -65,7 +84,8 @@ def _widen_bins(members: list[Any], train: DataFrame) -> None:
 def readable(whole: Any, rows: DataFrame) -> DataFrame:
     """Tokenizers fail on a blank, which is a text without words."""
     for stage in stages.sequence(whole):
-        if isinstance(stage, Tokenizer | RegexTokenizer) and (name := stage.getInputCol()) in rows.columns:
+        if isinstance(stage, Tokenizer | RegexTokenizer) and stage.getInputCol() in rows.columns:
+            name = stage.getInputCol()
             rows = rows.withColumn(name, sql.coalesce(column(name), sql.lit("")))
     return rows
 
@@ -75,28 +95,60 @@ def _fitted(whole: Any, train: DataFrame) -> Any:
 
 
 class MLlibModel(BaseEstimator):
-    """`output` is the parameter that names its best output; `workers` is 0 unless it is XGBoost."""
+    """A pyspark.ml estimator.
 
-    def __init__(self, frozen: bytes, output: str, workers: int, random_state: int | None = None) -> None:
-        self.frozen, self.output, self.workers, self.random_state = frozen, output, workers, random_state
+    Args:
+        output: The parameter that names its best output.
+        workers: The most that it may use, if a `SparkLibrary` trains it; else 0.
+        rounds: What its pilots found, if it has a method `trace`.
+    """
+
+    def __init__(
+        self,
+        frozen: bytes,
+        output: str,
+        workers: int,
+        rounds: int | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.frozen = frozen
+        self.output = output
+        self.workers = workers
+        self.rounds = rounds
+        self.random_state = random_state
 
     @classmethod
     def of(cls, estimator: Any, cores: int) -> Self:
         last = stages.predictor(estimator)
         output = next((name for name in OUTPUTS if setting(last, name)), OUTPUTS[-1])
-        return cls(stages.freeze(estimator), output, cores if stages.is_xgboost(last) else 0)
+        return cls(stages.freeze(estimator), output, workers=cores if library_of(last) else 0)
 
     @property
     def _blank(self) -> float:
         return np.nan if self.workers else BELOW_ALL
 
+    @contextmanager
+    def _in_spark(self, rows: Rows, y: np.ndarray, weights: np.ndarray | None) -> Iterator[DataFrame]:
+        extras = {LABEL: y.astype(float)}
+        if weights is not None:
+            extras[WEIGHT] = weights
+        with rows.in_spark(extras, self._blank, min(self.workers, rows.workers)) as frame:
+            yield frame
+
+    def _prepared(self, rows: Rows, train: DataFrame) -> Any:
+        placement = Placement(min(self.workers or 1, rows.workers), rows.scratch)
+        return prepared(self.frozen, train, self.random_state, placement)
+
+    def trace(self, train: tuple[Rows, np.ndarray, Any], held: tuple[Rows, np.ndarray, Any]) -> Any:
+        """The estimator's loss on `held` after each round. Each side is rows, their labels and weights."""
+        with self._in_spark(*train) as fitting, self._in_spark(*held) as scored:
+            return self._prepared(train[0], fitting).trace(fitting, scored)
+
     def fit(self, rows: Rows, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        extras = {LABEL: y.astype(float)} | ({} if sample_weight is None else {WEIGHT: sample_weight})
-        workers = min(self.workers, rows.workers)
-        with rows.in_spark(extras, self._blank, workers) as train:
-            whole = prepared(self.frozen, train, self.random_state)
-            if workers:
-                _spread(whole, workers, train)
+        with self._in_spark(rows, y, sample_weight) as train:
+            whole = self._prepared(rows, train)
+            if self.rounds is not None:
+                whole.rounds = self.rounds
             self._model = _fitted(whole, train)
             matrix = FEATURES in train.columns
             self.summary = summarise(self._model, readable(whole, train), rows.names)
@@ -136,16 +188,6 @@ class MLlibModel(BaseEstimator):
         return outputs[:, 0] if self.output == OUTPUTS[-1] else outputs.argmax(axis=1)
 
 
-def _spread(whole: Any, workers: int, train: DataFrame) -> None:
-    booster = stages.predictor(whole)
-    # More workers than task slots would wait for each other for ever.
-    asked = booster.getOrDefault("num_workers") if booster.isSet("num_workers") else workers
-    booster._set(num_workers=min(asked, workers))
-    plain = [name for name in train.columns if name.startswith(ELEMENT)]
-    if booster is whole and plain and not setting(booster, "enable_sparse_data_optim"):
-        booster._set(features_cols=plain)
-
-
 class MLlibTransformer(BaseEstimator):
     """Its columns are those that its last stage writes. A vector becomes a column per element."""
 
@@ -154,10 +196,10 @@ class MLlibTransformer(BaseEstimator):
 
     def fit(self, rows: Any, y: np.ndarray) -> Self:
         with Rows.of(rows).in_spark({LABEL: y}) as train:
-            return self.fit_spark(train)
+            return self.fit_spark(train, Placement())
 
-    def fit_spark(self, train: DataFrame) -> Self:
-        model = _fitted(prepared(self.frozen, train, self.random_state), train)
+    def fit_spark(self, train: DataFrame, placement: Placement) -> Self:
+        model = _fitted(prepared(self.frozen, train, self.random_state, placement), train)
         result = model.transform(readable(model, train.drop(LABEL, WEIGHT)))
         added = [name for name in result.columns if name not in train.columns]
         written = [

@@ -21,7 +21,7 @@ from harness.base.files import write_bytes
 from harness.base.importing import Importer, located
 from harness.engines.local import single_threaded
 from harness.engines.spark.failures import cause
-from harness.engines.spark.session import is_local
+from harness.engines.spark.launching import is_local
 from harness.project.workspace import Folder
 
 T = TypeVar("T")

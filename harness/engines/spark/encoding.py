@@ -27,14 +27,15 @@ from harness.base.errors import InputError
 from harness.base.files import atomic
 from harness.engines.spark.adapters import MLlibTransformer
 from harness.engines.spark.cluster import Cluster
+from harness.engines.spark.extending import Placement
 from harness.engines.spark.frames import ELEMENT, FEATURES, Extras, Rows, arrow_columns, column, dense
 from harness.engines.spark.shards import (
+    ShardProfile,
     Shards,
-    Survey,
     map_rows,
     merged,
+    profile_shard,
     read_layer,
-    survey,
     workspace,
     write_layer,
 )
@@ -76,10 +77,12 @@ class ShardedRows(Rows):
     def workers(self) -> int:
         return min(len(self.content), self.cluster.cores)
 
+    @property
+    def scratch(self) -> Path:
+        return self.cluster.scratch
+
     @contextmanager
-    def in_spark(
-        self, extras: Extras, blank: float = np.nan, workers: int | None = None
-    ) -> Iterator[DataFrame]:
+    def in_spark(self, extras: Extras, blank: float = np.nan, workers: int = 0) -> Iterator[DataFrame]:
         tasks = workers or max(self.workers, self.shape[0] * self.shape[1] // CELLS_PER_TASK)
         shards, shown, view = self.shards, self.shown, self.view
         with workspace(self.cluster) as directory:
@@ -100,7 +103,8 @@ class ShardedRows(Rows):
                 StructField(f.name, VectorUDT()) if f.dataType == VectorUDT.sqlType() else f for f in fields
             ]
             rows = self.cluster.spark.read.schema(StructType(schema)).parquet(_on_disk(directory))
-            if elements := [name for name in rows.columns if name.startswith(ELEMENT)]:
+            elements = [name for name in rows.columns if name.startswith(ELEMENT)]
+            if elements:
                 rows = rows.withColumn(FEATURES, array_to_vector(sql.array(*elements)))
             yield rows
 
@@ -124,13 +128,14 @@ def _on_disk(path: Path) -> str:
 
 
 def _columns(encoded: Any, blank: float, vector: bool) -> dict[str, Any]:
-    """A matrix as MLlib stores a dense vector or, for XGBoost, as plain columns: each reads that fastest."""
+    """A matrix as MLlib stores a dense vector or as plain columns, which other libraries read faster."""
     if isinstance(encoded, pd.DataFrame):
         return arrow_columns(encoded)
     matrix = dense(encoded, blank)
     if not vector:
         return {f"{ELEMENT}{place}": values for place, values in enumerate(np.ascontiguousarray(matrix.T))}
-    kind, size, indices, values = fields = list(to_arrow_type(VectorUDT.sqlType()))
+    fields = list(to_arrow_type(VectorUDT.sqlType()))
+    kind, size, indices, values = fields
     rows, width = matrix.shape
     lists = pa.ListArray.from_arrays(np.arange(rows + 1) * width, matrix.astype(float).ravel(), values.type)
     members = [
@@ -229,7 +234,14 @@ class _Stage:
 
     def _build(self) -> tuple[FittedStep, dict[str, Column]]:
         total = self.shards.parts[-1].start + self.shards.parts[-1].rows
-        everything = ShardedRows(np.arange(total), self.read, self.shards, self.read, View(), self.cluster)
+        everything = ShardedRows(
+            np.arange(total),
+            self.read,
+            shards=self.shards,
+            shown=self.read,
+            view=View(),
+            cluster=self.cluster,
+        )
         with everything.in_spark(self._roles(total)) as rows:
             whole = self._fit(rows, 0)
             scorers = {BY_WHOLE_FOLD: whole}
@@ -245,9 +257,8 @@ class _Stage:
             made = reduce(lambda first, second: first.unionByName(second, allowMissingColumns=True), pieces)
             blank = pd.DataFrame(columns=written)
             names = list(step.named(blank, blank.index))
-            made.select(ROW, SHARD, *map(column, written)).toDF(ROW, SHARD, *names).write.partitionBy(
-                SHARD
-            ).parquet(_on_disk(self.layer), mode="overwrite")
+            renamed = made.select(ROW, SHARD, *map(column, written)).toDF(ROW, SHARD, *names)
+            renamed.write.partitionBy(SHARD).parquet(_on_disk(self.layer), mode="overwrite")
         return step, self._columns(names)
 
     def _roles(self, total: int) -> Extras:
@@ -268,16 +279,17 @@ class _Stage:
 
     def _fit(self, rows: DataFrame, bit: int) -> MLlibTransformer:
         train = rows.where(column(FITS).bitwiseAND(1 << bit) != 0).select(*map(column, self.read), LABEL)
+        placement = Placement(self.cluster.cores, self.cluster.scratch)
         transformer: Any = clone(self.feature.transformer)
-        return transformer.set_params(random_state=self.fold.seed).fit_spark(train)
+        return transformer.set_params(random_state=self.fold.seed).fit_spark(train, placement)
 
     def _columns(self, names: list[str]) -> dict[str, Column]:
         layer, shards = self.layer, self.shards
 
-        def task(number: int) -> dict[str, Survey]:
+        def task(number: int) -> dict[str, ShardProfile]:
             table = read_layer(layer, number, names)
             if len(table) != shards.parts[number].rows:
                 raise InputError("it drops or repeats rows. Every row must be kept.")
-            return survey(tidy(table.to_pandas()[names]), shards.kinds, digests=False)
+            return profile_shard(tidy(table.to_pandas()[names]), shards.kinds, digests=False)
 
         return merged(self.cluster.map(task, shards.numbers))[0]

@@ -78,7 +78,8 @@ def _encode_named(*arguments: Any) -> tuple[bytes, Rows, Rows]:
 
 def require_driver_memory(rows: int, outputs: int) -> None:
     per_row = DRIVER_BYTES_PER_ROW + DRIVER_BYTES_PER_OUTPUT * outputs
-    if rows * per_row > (memory := available_memory()):
+    memory = available_memory()
+    if rows * per_row > memory:
         raise InputError(
             f"The driver holds every row's id, label and predictions: about {rows * per_row / 2**30:.2g} GB "
             f"for {rows:,} rows. Its {memory / 2**30:.2g} GB of memory hold {memory // per_row:,} rows. "
@@ -157,7 +158,9 @@ class SparkEngine(Engine):
     def _work(self, job: Job) -> Callable[[], Fit]:
         cluster, inputs = self._cluster, self.adapted(job.inputs)
         if is_mllib(job.model.estimator):
-            model = replace(job.model, estimator=MLlibModel.of(job.model.estimator, cluster.cores))
+            # On one machine, the folds of a table that fits train side by side, with a core each.
+            cores = 1 if cluster.local and not self.distributed else cluster.cores
+            model = replace(job.model, estimator=MLlibModel.of(job.model.estimator, cores))
             return partial(self._fit_mllib, replace(job, model=model, inputs=inputs))
         if self.distributed and inputs.needed:
             raise InputError("it reads the table, on which only pyspark.ml can fit. Leave out `passthrough`.")
@@ -186,6 +189,8 @@ class SparkEngine(Engine):
     def _fit_mllib(self, job: Job) -> Fit:
         sharded = isinstance(self._bench.table, ShardedTable)
         fit = execute(job, self._bench, self._cluster.scratch, encode_shards if sharded else _encode_named)
+        if job.pilot is not None:
+            return fit
         described = Described.of(cloudpickle.loads(fit.pickles[job.key]))
         return replace(fit, pickles=fit.pickles | {job.key: cloudpickle.dumps(described)})
 

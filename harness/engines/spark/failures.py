@@ -1,12 +1,17 @@
-"""Spark's errors, without their stack traces."""
+"""Spark's errors, without their stack traces but with the user's line that they came from."""
+
+import re
+from traceback import extract_tb
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException, PythonException
 
+from harness.base.environment import is_library
 from harness.base.errors import HarnessError
 from harness.base.importing import located
 
 MAX_CHARACTERS = 500
+FRAME = re.compile(r'^\s*File "(.+)", line (\d+)', re.MULTILINE)
 
 
 def cause(error: BaseException) -> str:
@@ -15,27 +20,42 @@ def cause(error: BaseException) -> str:
         blamed = str(error).partition(f": {type(error.__cause__).__name__}")[0]
         return f"{blamed}: {cause(error.__cause__)}"
     if isinstance(error, PythonException):
-        return _last_line(str(error).partition("JVM stacktrace")[0])
+        return _from_worker(str(error).partition("JVM stacktrace")[0], error)
     if isinstance(error, PySparkException):
-        return _first_line(f"{type(error).__name__}: {error}")
+        return _first_line(f"{type(error).__name__}: {error}", error)
     if not isinstance(error, Py4JJavaError):
         return located(error)
     deepest = error.java_exception
     if "Python worker exited unexpectedly" in deepest.toString():
         return "its process crashed, perhaps for lack of memory."
-    while (inner := deepest.getCause()) is not None:
-        deepest = inner
-    kind, message = deepest.getClass().getSimpleName(), deepest.getMessage() or ""
-    return _last_line(message) if kind == "PythonException" else _first_line(f"{kind}: {message}")
+    while deepest.getCause() is not None:
+        deepest = deepest.getCause()
+    kind = deepest.getClass().getSimpleName()
+    message = deepest.getMessage() or ""
+    return (
+        _from_worker(message, error)
+        if kind == "PythonException"
+        else _first_line(f"{kind}: {message}", error)
+    )
 
 
-def _first_line(text: str) -> str:
-    return text.partition("\n")[0][:MAX_CHARACTERS]
+def frames_of(error: BaseException) -> list[tuple[str, int | None]]:
+    return [(frame.filename, frame.lineno) for frame in extract_tb(error.__traceback__)]
 
 
-def _last_line(traceback: str) -> str:
-    """The exception that ends a Python traceback."""
-    lines = traceback.strip().splitlines()
-    frames = [position for position, line in enumerate(lines) if line.lstrip().startswith('File "')]
-    message = [line for line in lines[frames[-1] if frames else 0 :] if not line.startswith(" ")]
-    return " ".join(message or lines[-1:])[:MAX_CHARACTERS]
+def users_line(frames: list[tuple[str, int | None]]) -> str:
+    own = [(file, line) for file, line in frames if file.endswith(".py") and not is_library(file)]
+    return " ({}, line {})".format(*own[-1]) if own else ""
+
+
+def _first_line(text: str, error: BaseException) -> str:
+    return text.partition("\n")[0][:MAX_CHARACTERS] + users_line(frames_of(error))
+
+
+def _from_worker(traceback: str, error: BaseException) -> str:
+    """The exception that ends a worker's printed `traceback`, which the driver raised as `error`."""
+    frames = list(FRAME.finditer(traceback))
+    lines = traceback[frames[-1].start() if frames else 0 :].strip("\n").splitlines()
+    message = [line for line in lines if line and not line.startswith(" ")] or lines[-1:]
+    passed = [*frames_of(error), *((frame[1], int(frame[2])) for frame in frames)]
+    return " ".join(message).strip()[:MAX_CHARACTERS] + users_line(passed)

@@ -1,9 +1,11 @@
 """Rows on their way into and out of Spark, always as Arrow."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from scipy import sparse
 
 from harness.base.errors import InputError
 from harness.engines.spark import session
+from harness.engines.spark.extending import backticked
 from harness.engines.spark.stages import POSITION
 
 FEATURES = "features"
@@ -26,8 +29,7 @@ Extras = dict[str, np.ndarray]  # further columns by name, such as the label
 
 
 def column(name: str) -> Column:
-    """Spark reads a dot in a name as a field."""
-    return sql.col("`" + name.replace("`", "``") + "`")
+    return sql.col(backticked(name))
 
 
 def dense(matrix: Any, blank: float) -> np.ndarray:
@@ -59,14 +61,24 @@ class Rows:
 
     @property
     def workers(self) -> int:
-        """Over how many tasks a booster should be spread."""
-        return -(-self.shape[0] * self.shape[1] // CELLS_PER_PARTITION) or 1
+        """Over how many tasks a fit should be spread."""
+        return math.ceil(self.shape[0] * self.shape[1] / CELLS_PER_PARTITION) or 1
+
+    @property
+    def scratch(self) -> Path | None:
+        """A folder for the workers, if the rows are too many for one process to hold."""
+        return None
+
+    def __getitem__(self, positions: np.ndarray) -> Self:
+        content = self.content.iloc if isinstance(self.content, pd.DataFrame) else self.content
+        return replace(self, content=content[positions])
 
     @contextmanager
-    def in_spark(
-        self, extras: Extras, blank: float = np.nan, workers: int | None = None
-    ) -> Iterator[DataFrame]:
-        """A frame keeps its columns; a matrix becomes the vector FEATURES, with `blank` for NaN."""
+    def in_spark(self, extras: Extras, blank: float = np.nan, workers: int = 0) -> Iterator[DataFrame]:
+        """A frame keeps its columns; a matrix becomes the vector FEATURES, with `blank` for NaN.
+
+        `workers` asks for exactly so many partitions.
+        """
         if isinstance(self.content, pd.DataFrame):
             rows = session.current().createDataFrame(pa.table(arrow_columns(self.content) | extras))
         else:
@@ -74,7 +86,7 @@ class Rows:
             lists = pa.ListArray.from_arrays(np.arange(len(values) + 1) * values.shape[1], values.ravel())
             rows = session.current().createDataFrame(pa.table({FEATURES: lists} | extras))
             rows = rows.withColumn(FEATURES, array_to_vector(column(FEATURES)))
-        yield rows.repartition(workers) if workers else rows.coalesce(self.workers)
+        yield rows.repartition(workers) if workers > 1 else rows.coalesce(workers or self.workers)
 
     def apply(self, function: Callable[[np.ndarray], np.ndarray], blank: float) -> np.ndarray:
         """`function` of the matrix, computed where the rows are."""

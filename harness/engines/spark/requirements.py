@@ -35,7 +35,8 @@ def java_version() -> int | None:
 
 
 def require_java() -> None:
-    if (version := java_version()) is None or version < OLDEST_JAVA:
+    version = java_version()
+    if version is None or version < OLDEST_JAVA:
         where = "in JAVA_HOME" if os.environ.get("JAVA_HOME") else "on the PATH"
         found = f"Java {version}" if version else "none"
         raise InputError(

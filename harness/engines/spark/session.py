@@ -10,22 +10,18 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import joblib
 from pyspark import SparkConf, SparkContext
-from pyspark.java_gateway import launch_gateway
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
-from harness.base.environment import available_memory
 from harness.base.errors import HarnessError, InputError
 from harness.engines.spark.failures import cause
+from harness.engines.spark.launching import PRIVATE, is_local, launch
 from harness.engines.spark.requirements import require_java
 
-LOOPBACK = "127.0.0.1"
-HEAP_SHARE, SMALLEST_HEAP = 0.4, 1 << 30  # the rest is for the Python workers
 CONNECT_SECONDS = 10
 # Set on a session of our own beside the user's, whose settings stay as they are.
 SQL_SETTINGS = {
@@ -34,12 +30,12 @@ SQL_SETTINGS = {
     "spark.sql.timestampType": "TIMESTAMP_NTZ",
     "spark.sql.execution.arrow.localRelationThreshold": "0",  # or the optimiser interprets every row
     "spark.sql.execution.arrow.maxRecordsPerBatch": "50000",
-    # One partition per file that we wrote: XGBoost needs exactly one per worker, or it shuffles.
+    # One partition per file that we wrote: a library that wants one per worker would shuffle.
     "spark.sql.files.maxPartitionBytes": "1t",
     "spark.sql.files.openCostInBytes": "1t",
     "spark.sql.parquet.compression.codec": "uncompressed",
 }
-CHATTY_LOGGERS = ("XGBoost-PySpark", "XGBoostPySpark", "DataFrameQueryContextLogger", "SQLQueryContextLogger")
+CHATTY_LOGGERS = ("DataFrameQueryContextLogger", "SQLQueryContextLogger")
 
 
 @dataclass
@@ -49,10 +45,6 @@ class _State:
 
 
 _state, _lock = _State(), threading.RLock()
-
-
-def is_local(master: str | None) -> bool:
-    return str(master).partition("[")[0] == "local"
 
 
 def current() -> SparkSession:
@@ -69,12 +61,8 @@ def _running() -> SparkContext | None:
 def open_session(master: str | None = None, given: Any = None, log: Path | None = None) -> SparkSession:
     """A session on `given`'s cluster, on `master`, or else on what is running or on this machine."""
     with _lock:
-        if given is not None and not isinstance(given, SparkSession):
-            raise InputError(f"`spark` takes a SparkSession, not {type(given).__name__}.")
-        if given is not None and getattr(given, "_jsparkSession", None) is None:
-            raise InputError("`spark` is a Spark Connect session. The harness needs a classic one.")
-        if given is not None and given.sparkContext is not _running():
-            raise InputError("The SparkSession given as `spark` has been stopped.")
+        if given is not None:
+            _require_usable(given)
         if given is None and _state.own and not _serves(_state.own, master):
             stop()
         context = _running() or _start(master, log)
@@ -85,11 +73,21 @@ def open_session(master: str | None = None, given: Any = None, log: Path | None 
         if is_local(context.master):
             context.pythonExec = sys.executable
         _quieten()
-        _state.session = session = (given or SparkSession(context)).newSession()
+        session = (given or SparkSession(context)).newSession()
+        _state.session = session
         for key, value in SQL_SETTINGS.items():
             session.conf.set(key, value)
         session.conf.set("spark.sql.shuffle.partitions", str(2 * context.defaultParallelism))
         return session
+
+
+def _require_usable(given: Any) -> None:
+    if type(given).__module__.startswith("pyspark.sql.connect."):  # no subclass of the classic one
+        raise InputError("`spark` is a Spark Connect session. The harness needs a classic one.")
+    if not isinstance(given, SparkSession):
+        raise InputError(f"`spark` takes a SparkSession, not {type(given).__name__}.")
+    if given.sparkContext is not _running():
+        raise InputError("The SparkSession given as `spark` has been stopped.")
 
 
 def _serves(context: SparkContext, master: str | None) -> bool:
@@ -98,17 +96,18 @@ def _serves(context: SparkContext, master: str | None) -> bool:
 
 def _start(master: str | None, log: Path | None) -> SparkContext:
     if "PYSPARK_GATEWAY_PORT" in os.environ:  # spark-submit has started the JVM and chosen its settings
-        return SparkContext(master)
+        return _attach(master)
     require_java()
     master = master or f"local[{joblib.cpu_count()}]"  # unlike `*`, this obeys a container's quota
     _require_reachable(master)
     interrupt = signal.getsignal(signal.SIGINT)
     try:
-        gateway = SparkContext._gateway or _launch(master, log)
-        context = _state.own = SparkContext(master, "harness", gateway=gateway)
+        gateway = SparkContext._gateway or launch(master, log)
+        context = SparkContext(master, "harness", gateway=gateway)
     except Exception as error:
         see = f" Its log is {log}." if log else ""
         raise HarnessError(f"Spark could not start on {master}: {cause(error)}{see}") from error
+    _state.own = context
     if interrupt is not None and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, interrupt)  # Spark's handler would outlive the context
     context.pythonExec = os.environ.get("PYSPARK_PYTHON", sys.executable)
@@ -116,28 +115,13 @@ def _start(master: str | None, log: Path | None) -> SparkContext:
     return context
 
 
-def _launch(master: str, log: Path | None) -> Any:
-    """Start the JVM. Settings in PYSPARK_SUBMIT_ARGS come later on its command line, and so win."""
-    heap = max(SMALLEST_HEAP, int(available_memory() * HEAP_SHARE))
-    settings = {
-        "spark.driver.memory": f"{heap >> 20}m",
-        "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC",
-        "spark.driver.maxResultSize": "0",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.python.sql.dataFrameDebugging.enabled": "false",
-    }
-    if is_local(master) and sys.platform == "linux":  # only there is it safe to fork after the imports
-        settings["spark.python.daemon.module"] = "harness.engines.spark.daemon"
-    environment = {}
-    if is_local(master) or urlsplit(master).hostname in (LOOPBACK, "localhost"):
-        settings |= {"spark.driver.host": LOOPBACK, "spark.driver.bindAddress": LOOPBACK}
-        environment["SPARK_LOCAL_IP"] = LOOPBACK
-    conf = SparkConf(loadDefaults=False).setAll(list(settings.items()))
-    if log:
-        log.parent.mkdir(parents=True, exist_ok=True)
-    with (log or Path(os.devnull)).open("wb") as output, patch.dict(os.environ, environment):
-        return launch_gateway(conf, {"stdout": output, "stderr": output})
+def _attach(master: str | None) -> SparkContext:
+    SparkContext._ensure_initialized()
+    conf = SparkConf()
+    if is_local(master or conf.get("spark.master", "local")):
+        for key, value in PRIVATE.items():
+            conf.setIfMissing(key, value)
+    return SparkContext(master, conf=conf)
 
 
 def _require_reachable(master: str) -> None:
@@ -155,13 +139,15 @@ def _require_reachable(master: str) -> None:
 
 def _quieten() -> None:
     for name in CHATTY_LOGGERS:
-        (PySparkLogger.getLogger if "Query" in name else logging.getLogger)(name).setLevel(logging.CRITICAL)
+        PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
 
 
 def stop() -> None:
     """End the context and the JVM that were started here. The user's own are left running."""
     with _lock:
-        context, _state.own, _state.session = _state.own, None, None
+        context = _state.own
+        _state.own = None
+        _state.session = None
         if context is None or context is not _running():
             return
         gateway: Any = SparkContext._gateway

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import joblib
 import numpy as np
@@ -28,7 +28,7 @@ from harness.reading.dataset import ROW, Dataset, Kind
 
 T = TypeVar("T")
 COUNTED_LEVELS = 5 * MAX_LEVELS  # per shard: enough to find the commonest of the whole table
-DTYPES: dict[Kind, Any] = {"number": float, "date": "datetime64[us]"}
+ARROW_TYPES = {"number": pa.float64(), "date": pa.timestamp("us")}  # the other kinds are strings
 
 
 @dataclass(frozen=True)
@@ -79,14 +79,16 @@ class Shards:
 
     def _typed(self, name: str, values: pa.ChunkedArray) -> pd.Series:
         if values.null_count == len(values):  # a shard of blanks shows no type of its own
-            return pd.Series(index=pd.RangeIndex(len(values)), dtype=DTYPES.get(self.kinds[name], "str"))
+            values = pa.chunked_array([pa.nulls(len(values), ARROW_TYPES.get(self.kinds[name], pa.string()))])
         return tidy_column(values.to_pandas())
 
     def pieces(self, rows: np.ndarray, names: Sequence[str]) -> Iterator[tuple[np.ndarray, pd.DataFrame]]:
         """The rows with the keys `rows`, a shard at a time, each piece with its positions in `rows`."""
+        if not len(rows):
+            return
         owners = self.owners(rows)
         order = np.argsort(owners, kind="stable")
-        for positions in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1) if len(rows) else ():
+        for positions in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
             number = owners[positions[0]]
             yield positions, self.read(number, names).iloc[rows[positions] - self.parts[number].start]
 
@@ -107,7 +109,7 @@ def write_layer(layer: Path, number: int, frame: pd.DataFrame) -> None:
 def read_layer(layer: Path, number: int, names: Sequence[str]) -> pa.Table:
     files = [pq.ParquetFile(file) for file in layer_folder(layer, number).glob("*.parquet")]
     keyed = ROW in files[0].schema_arrow.names  # written by Spark, in any order
-    table = pa.concat_tables(file.read([*names, *[ROW] * keyed]) for file in files)
+    table = pa.concat_tables(file.read([*names, ROW] if keyed else names) for file in files)
     return table.sort_by(ROW) if keyed else table
 
 
@@ -142,7 +144,7 @@ def map_rows(
 
 
 @dataclass(frozen=True)
-class Survey:
+class ShardProfile:
     """What one shard shows of one column."""
 
     column: Column
@@ -151,25 +153,30 @@ class Survey:
     digest: str
 
 
-def survey(frame: pd.DataFrame, declared: Mapping[str, Kind], digests: bool = True) -> dict[str, Survey]:
+def profile_shard(
+    frame: pd.DataFrame, declared: Mapping[str, Kind], digests: bool = True
+) -> dict[str, ShardProfile]:
     found = {}
     for name, values in frame.items():
         category = kind_of(values, declared.get(name)) == "category"
         counts = values.value_counts()[:COUNTED_LEVELS].to_dict() if category else {}
         column = replace(profile_column(name, values, declared.get(name)), levels=())
-        found[name] = Survey(
-            column, bool(values.isna().all()), counts, content_digest(values) if digests else ""
+        found[name] = ShardProfile(
+            column,
+            blank=bool(values.isna().all()),
+            counts=counts,
+            digest=content_digest(values) if digests else "",
         )
     return found
 
 
-def merged(surveys: Sequence[Mapping[str, Survey]]) -> tuple[dict[str, Column], dict[str, str]]:
+def merged(profiles: Sequence[Mapping[str, ShardProfile]]) -> tuple[dict[str, Column], dict[str, str]]:
     """The whole table's columns and their digests. `distinct` is a lower bound."""
-    if any(list(each) != list(surveys[0]) for each in surveys):
+    if any(list(each) != list(profiles[0]) for each in profiles):
         raise InputError("A feature returns other columns for some rows than for others. Return them all.")
     columns, digests = {}, {}
-    for name in surveys[0]:
-        shown = [each[name] for each in surveys]
+    for name in profiles[0]:
+        shown = [each[name] for each in profiles]
         kinds = {each.column.kind for each in shown if not each.blank} or {shown[0].column.kind}
         if len(kinds) > 1:
             raise InputError(

@@ -1,6 +1,5 @@
 """Models whose predictions are quicker to compute where the rows are than to send through the JVM."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,23 +8,19 @@ from pyspark.ml.classification import LogisticRegressionModel
 from pyspark.ml.regression import LinearRegressionModel
 from scipy import special
 
-from harness.engines.spark.stages import is_xgboost
+from harness.engines.spark.extending import Shortcut, library_of
 
 
-def shortcut(model: Any) -> Callable[[np.ndarray], np.ndarray] | None:
+def shortcut(model: Any) -> Shortcut | None:
     """A function from a matrix to the model's values or probabilities (of two classes, the second's)."""
-    if is_xgboost(model):
-        missing = float(model.getOrDefault("missing"))
-        return partial(_boosted, model.get_booster(), missing)
+    library = library_of(model)
+    if library:
+        return library.shortcut(model)
     if type(model) is LinearRegressionModel:
         return partial(_margins, model.coefficients.toArray(), model.intercept)
     if type(model) is LogisticRegressionModel:
         return partial(_logistic, model.coefficientMatrix.toArray().T, model.interceptVector.toArray())
     return None
-
-
-def _boosted(booster: Any, missing: float, matrix: np.ndarray) -> np.ndarray:
-    return booster.inplace_predict(matrix, missing=missing, validate_features=False)
 
 
 def _margins(coefficients: np.ndarray, intercept: Any, matrix: np.ndarray) -> np.ndarray:

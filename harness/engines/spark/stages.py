@@ -1,11 +1,13 @@
 """Looking into pyspark.ml objects: their parts, their fingerprint, and how they are stored."""
 
 import io
+import marshal
 import pickle
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -27,10 +29,6 @@ BOOKKEEPING = {"uid", "logger", "_java_obj", "_paramMap", "_defaultParamMap", "_
 
 def is_mllib(item: Any) -> bool:
     return isinstance(item, Params)
-
-
-def is_xgboost(item: Any) -> bool:
-    return any(kind.__module__.startswith("xgboost.spark") for kind in type(item).__mro__)
 
 
 def setting(stage: Params, name: str) -> Any:
@@ -65,7 +63,8 @@ def everything(item: Any) -> Iterator[Any]:
 
 def columns_of(stage: Params, side: str) -> list[str]:
     """A transformer's "input" or "output" columns."""
-    return setting(stage, f"{side}Cols") or list(filter(None, [setting(stage, f"{side}Col")]))
+    single = setting(stage, f"{side}Col")
+    return setting(stage, f"{side}Cols") or ([single] if single else [])
 
 
 @picks_columns.register
@@ -93,7 +92,11 @@ def _parts(item: Params) -> Iterator[Any]:
 @with_settings.register
 def _with_settings(estimator: Params, settings: Mapping[str, Any]) -> Any:
     """In a pipeline, the settings are those of the stage that predicts."""
-    predictor(estimator := thaw(freeze(estimator)))._set(**settings)
+    estimator = thaw(freeze(estimator))
+    settings = dict(settings)
+    if hasattr(estimator, "trace") and "rounds" in settings:
+        estimator.rounds = settings.pop("rounds")
+    predictor(estimator)._set(**settings)
     return estimator
 
 
@@ -101,6 +104,8 @@ class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, item: Any) -> Any:
         if isinstance(item, JavaObject):
             return _java_object, (_java_bytes(item),)
+        if isinstance(item, CodeType):  # cloudpickle drops the file's name, which a worker's traceback needs
+            return marshal.loads, (marshal.dumps(item),)
         return super().reducer_override(item)
 
 

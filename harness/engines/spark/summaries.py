@@ -10,6 +10,7 @@ from pyspark.ml.regression import DecisionTreeRegressionModel
 from pyspark.sql import DataFrame
 
 from harness.engines.spark import stages
+from harness.engines.spark.extending import library_of
 from harness.engines.spark.frames import FEATURES
 from harness.engines.spark.stages import setting
 from harness.training.jobs import FoldModel
@@ -21,42 +22,43 @@ def vector_names(model: Any, result: DataFrame, name: str, width: int) -> list[s
     """The names of the elements of the vector `name`, which Spark keeps until a scaler drops them."""
     groups = result.schema[name].metadata.get("ml_attr", {}).get("attrs", {}).values()
     named = {entry["idx"]: entry["name"] for group in groups for entry in group if "name" in entry}
-    for stage in [] if named else stages.sequence(model):
-        if setting(stage, "outputCol") == name and type(stage).__name__.endswith("ScalerModel"):
-            return vector_names(model, result, stage.getInputCol(), width)
+    if not named:
+        for stage in stages.sequence(model):
+            if setting(stage, "outputCol") == name and type(stage).__name__.endswith("ScalerModel"):
+                return vector_names(model, result, stage.getInputCol(), width)
     return [named.get(place, str(place)) for place in range(width)]
 
 
 def summarise(model: Any, train: DataFrame, view_names: list[str]) -> dict[str, Any]:
     """Any of "importances", "coefficients", "intercept" and "tree", with the columns' own names."""
     last = stages.predictor(model)
-    if stages.is_xgboost(last):
-        booster = last.get_booster()
-        width = booster.num_features()
+    library = library_of(last)
+    importances = library.importances(last) if library else None
+    if importances is not None:
+        width = len(importances)
     elif hasattr(type(last), "numFeatures") and last.hasParam("featuresCol"):
         width = last.numFeatures
     else:
         return {}
     if stages.sequence(model) == [last] and FEATURES in train.columns and len(view_names) == width:
         names = view_names
-    elif listed := setting(last, "features_cols"):
-        names = listed
+    elif setting(last, "features_cols"):
+        names = setting(last, "features_cols")
     else:
         names = vector_names(model, model.transform(train), last.getFeaturesCol(), width)
         if FEATURES in train.columns and len(view_names) == width and names[:1] == ["0"]:
             names = view_names
-    if stages.is_xgboost(last):
-        gains = booster.get_score(importance_type="total_gain")
-        keys = booster.feature_names or [f"f{place}" for place in range(width)]
-        return {"importances": _largest(names, np.array([gains.get(key, 0.0) for key in keys]))}
+    if importances is not None:
+        return {"importances": _largest(names, importances)}
     return _linear(last, names) | _trees(last, names)
 
 
 def _linear(model: Any, names: list[str]) -> dict[str, Any]:
-    if hasattr(type(model), "coefficientMatrix") and len(matrix := model.coefficientMatrix.toArray()) > 1:
-        labels = [f"{position}: {name}" for position in range(len(matrix)) for name in names]
-        return {"coefficients": _largest(labels, matrix.ravel())}
     if hasattr(type(model), "coefficientMatrix"):
+        matrix = model.coefficientMatrix.toArray()
+        if len(matrix) > 1:
+            labels = [f"{position}: {name}" for position in range(len(matrix)) for name in names]
+            return {"coefficients": _largest(labels, matrix.ravel())}
         return {"coefficients": _largest(names, matrix[0]), "intercept": float(model.interceptVector[0])}
     if hasattr(type(model), "coefficients") and hasattr(type(model), "intercept"):
         return {"coefficients": _largest(names, model.coefficients.toArray()), "intercept": model.intercept}

@@ -23,7 +23,15 @@ from harness.base.fingerprint import fingerprint
 from harness.base.importing import blamed_on
 from harness.engines.spark.cluster import Cluster
 from harness.engines.spark.frames import arrow_columns
-from harness.engines.spark.shards import Shards, Survey, map_rows, merged, survey, write_layer
+from harness.engines.spark.shards import (
+    ARROW_TYPES,
+    ShardProfile,
+    Shards,
+    map_rows,
+    merged,
+    profile_shard,
+    write_layer,
+)
 from harness.features.table import FeatureJob, Step, Table, derived, looked_up, require, with_columns
 from harness.frames.columns import Column, keyed, tidy
 from harness.reading.dataset import ROW
@@ -41,7 +49,6 @@ STATISTICS = {
     "std": sql.stddev_samp,
     "nunique": sql.count_distinct,
 }
-ARROW_TYPES = {"number": pa.float64(), "date": pa.timestamp("us")}
 
 
 @dataclass(frozen=True)
@@ -105,8 +112,8 @@ class _Builder:
     def profile(self) -> None:
         shards = self.shards
 
-        def task(number: int) -> dict[str, Survey]:
-            return survey(shards.read(number, list(shards.kinds)), shards.kinds, digests=False)
+        def task(number: int) -> dict[str, ShardProfile]:
+            return profile_shard(shards.read(number, list(shards.kinds)), shards.kinds, digests=False)
 
         key = digest(self.digests, self.job.salt)
         self.columns = self.cached(key, lambda: merged(self.cluster.map(task, shards.numbers))[0])
@@ -116,9 +123,8 @@ class _Builder:
             self.pending.append(feature)
             return
         read = [*names(feature.by), *filter(None, [feature.column])]
-        if any(isinstance(step, Derive) or step.name in read for step in self.pending) or not (
-            set(read) <= set(self.columns)
-        ):
+        may_change = any(isinstance(step, Derive) or step.name in read for step in self.pending)
+        if may_change or not set(read) <= set(self.columns):
             self.flush()
         with blamed_on(self.job.culprit(feature.name)):
             require(pd.DataFrame(columns=list(self.columns)), read)
@@ -159,7 +165,7 @@ class _Builder:
         shards, declared = self.shards, self.job.kinds
         culprits = {step.name: self.job.culprit(step.name) for step in steps}
 
-        def task(number: int) -> tuple[dict[str, Survey], dict[str, list[str]]]:
+        def task(number: int) -> tuple[dict[str, ShardProfile], dict[str, list[str]]]:
             frame, outputs = shards.read(number, list(shards.kinds)), {}
             for step in steps:
                 with blamed_on(culprits[step.name]):
@@ -167,10 +173,10 @@ class _Builder:
                 frame, outputs[step.name] = with_columns(frame, made), list(made)
             frame = frame[list(dict.fromkeys(name for made in outputs.values() for name in made))]
             write_layer(layer, number, frame)
-            return survey(frame, declared), outputs
+            return profile_shard(frame, declared), outputs
 
-        surveys, outputs = zip(*self.cluster.map(task, shards.numbers), strict=True)
-        return *merged(surveys), outputs[0]
+        profiles, outputs = zip(*self.cluster.map(task, shards.numbers), strict=True)
+        return *merged(profiles), outputs[0]
 
 
 def build_sharded_table(job: FeatureJob, cluster: Cluster) -> ShardedTable:
@@ -188,5 +194,11 @@ def build_sharded_table(job: FeatureJob, cluster: Cluster) -> ShardedTable:
     builder.flush()
     index = keyed(pd.DataFrame(index=pd.RangeIndex(job.dataset.rows)))
     return ShardedTable(
-        index, builder.columns, builder.digests, builder.outputs, builder.steps, builder.shards, cluster
+        frame=index,
+        columns=builder.columns,
+        digests=builder.digests,
+        outputs=builder.outputs,
+        steps=builder.steps,
+        shards=builder.shards,
+        cluster=cluster,
     )

@@ -12,7 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import DoubleType, FloatType, StructField, StructType
 
-from harness.engines.spark.frames import column
+from harness import backticked
 from harness_plugins.target_means import MAX_ENCODED_CLASSES
 
 Key = tuple[str, ...]
@@ -21,9 +21,13 @@ RANKS = 100
 GROUP, RANK = "__group__", "__rank__"
 
 
+def _column(name: str) -> Column:
+    return sql.col(backticked(name))
+
+
 def _groups(keys: Sequence[Key]) -> Column:
     """Each key's group as text, which starts with the key's number. A blank is a value like any other."""
-    cells = [[sql.coalesce(column(name).cast("string"), sql.lit("\0")) for name in key] for key in keys]
+    cells = [[sql.coalesce(_column(name).cast("string"), sql.lit("\0")) for name in key] for key in keys]
     return sql.array(*(sql.concat_ws("\x1f", sql.lit(str(place)), *own) for place, own in enumerate(cells)))
 
 
@@ -38,14 +42,14 @@ class SparkTargetMeans(Estimator, HasLabelCol):
         if not isinstance(rows.schema[name].dataType, DoubleType):
             counts = sorted(rows.groupBy(name).count().collect(), key=lambda row: (-row[1], row[0]))
             if max(row[0] for row in counts) < 2:
-                return rows, {"": column(name)}
+                return rows, {"": _column(name)}
             common = sorted(row[0] for row in counts[:MAX_ENCODED_CLASSES])
-            return rows, {f"_{label}": (column(name) == label).cast("int") for label in common}
+            return rows, {f"_{label}": (_column(name) == label).cast("int") for label in common}
         if not self.robust:
-            return rows, {"": column(name)}
+            return rows, {"": _column(name)}
         cuts = sorted(set(rows.approxQuantile(name, [step / RANKS for step in range(1, RANKS)], 1e-3)))
         ranked = Bucketizer(splits=[-np.inf, *cuts, np.inf], inputCol=name, outputCol=RANK).transform(rows)
-        return ranked, {"": column(RANK) / len(cuts)}
+        return ranked, {"": _column(RANK) / len(cuts)}
 
     def _fit(self, dataset: DataFrame) -> "SparkTargetMeansModel":
         given = self.keys or [name for name in dataset.columns if name != self.getLabelCol()]

@@ -4,12 +4,15 @@ from typing import Any
 
 from pyspark.ml import classification, regression
 from pyspark.sql import DataFrame, functions
-from xgboost.spark import SparkXGBClassifier, SparkXGBRegressor
 
 from harness import Competition, Model, Range
+from harness_plugins.models.spark_xgboost import TracedClassifier, TracedRegressor
 
 PENALTY = 1e-3
 FOREST = {"numTrees": 100, "maxDepth": 10, "minInstancesPerNode": 3}
+# Pilots find the round count, up to `n_estimators`.
+BOOSTING = {"n_estimators": 1000, "learning_rate": 0.3}
+QUICK_BOOSTING = {"n_estimators": 100, "learning_rate": 0.6}
 _PENALTY_SPACE = {"regParam": Range(1e-5, 0.3, log=True)}
 _LEAF_SPACE = {"minInstancesPerNode": Range(1, 50, log=True)}
 SPACES: dict[str, dict[str, Any]] = {
@@ -47,23 +50,23 @@ def _linear(competition: Competition, l1_share: float) -> Any:
 
 def _trees(competition: Competition) -> dict[str, Any]:
     task = competition.task
-    rounds = 25 if competition.preset == "quick" else 45
-    boosting: dict[str, Any] = {"n_estimators": rounds, "learning_rate": 16 / rounds, "max_bin": 128}
-    boosting |= {"max_depth": 6 if competition.rows > 20_000 else 3, "verbosity": 0, "verbose": False}
+    boosting: dict[str, Any] = {"max_bin": 128, "verbosity": 0, "verbose": False}
+    boosting |= QUICK_BOOSTING if competition.preset == "quick" else BOOSTING
+    boosting["max_depth"] = 6 if competition.rows > 20_000 else 3
     if task.classifies:
         gbt = classification.GBTClassifier()
         return {
             "tree": classification.DecisionTreeClassifier(minInstancesPerNode=5),
             "forest": classification.RandomForestClassifier(**FOREST),  # type: ignore[arg-type]
             "gbt": classification.OneVsRest(classifier=gbt) if task.kind == "multiclass" else gbt,
-            "xgboost": SparkXGBClassifier(**boosting),
+            "xgboost": TracedClassifier(**boosting),
         }
     loss = "squared" if task.metric.objective == "squared" else "absolute"
     return {
         "tree": regression.DecisionTreeRegressor(minInstancesPerNode=5),
         "forest": regression.RandomForestRegressor(**FOREST),  # type: ignore[arg-type]
         "gbt": regression.GBTRegressor(),
-        "xgboost": SparkXGBRegressor(objective=f"reg:{loss}error", **boosting),
+        "xgboost": TracedRegressor(objective=f"reg:{loss}error", **boosting),
     }
 
 
