@@ -1,4 +1,4 @@
-"""Reading a large CSV into Parquet, beside `pandas.read_csv` alone. Each side runs in a fresh process.
+"""Reading a large CSV into Parquet, beside `pandas.read_csv` and `to_parquet`. Each side runs in a fresh process.
 
 HARNESS_BENCH_CSV_MB sets the file's size (1,000 by default).
 """
@@ -29,7 +29,9 @@ rows = read_dataset(locate(data, settings, out), settings, out).train_rows
 """
 PANDAS = """
 import pandas
-rows = len(pandas.read_csv(sys.argv[1]))
+frame = pandas.read_csv(sys.argv[1])
+frame.to_parquet(sys.argv[2] + "/pandas.parquet")
+rows = len(frame)
 """
 REPORT = """
 import resource
@@ -70,7 +72,7 @@ def large_csv(tmp_path_factory):
 
 def measure(benchmark, code, path, rows, directory):
     command = [sys.executable, "-c", f"import sys{code}{REPORT}", path, directory]
-    output = benchmark.pedantic(subprocess.check_output, (command,), rounds=5)
+    output = benchmark.pedantic(subprocess.check_output, (command,), rounds=3)
     rows_read, benchmark.extra_info["peak_mb"] = json.loads(output)
     assert rows_read == rows
 

@@ -25,8 +25,7 @@ TWO_FOLDS = {"folds": 2}
 def shrink_memory(monkeypatch):
     """Too little for one worker, so that a tiny table is distributed, and in several shards."""
     monkeypatch.setenv("HARNESS_MEMORY_GB", "0.1")
-    monkeypatch.setattr("harness.reading.sources.BLOCK_BYTES", 1 << 13)
-    monkeypatch.setattr("harness.reading.sources.BATCH_BYTES", 1)
+    monkeypatch.setattr("harness.reading.sources.BATCH_BYTES", 1 << 14)
 
 
 def stop_session():

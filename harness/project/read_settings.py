@@ -16,7 +16,12 @@ class FileNames(Section):
     test: str | None = None
     sample: str | None = None
     extra: list[str] = []
-    tables: dict[str, str] = {}
+    tables: dict[str, str | list[str]] = {}
+
+    @property
+    def side_tables(self) -> dict[str, list[str]]:
+        """The files of each side table."""
+        return {table: [names] if isinstance(names, str) else names for table, names in self.tables.items()}
 
 
 class ReadSettings(Section):

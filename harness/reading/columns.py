@@ -8,9 +8,10 @@ from harness.base.errors import InputError, listing, suggest
 from harness.project.read_settings import ReadSettings
 from harness.reading.dataset import ID, ROW, Kind
 from harness.reading.evidence import Evidence
-from harness.reading.header import Expected, fold, match_names
+from harness.reading.formats import open_source
+from harness.reading.header import UNNAMED_INDEX, Expected, fold, match_names
 from harness.reading.parts import Part
-from harness.reading.sources import UNNAMED_INDEX, Source, open_source
+from harness.reading.sources import Source
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A competition's files after reading: Parquet under one schema, with a row key."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -21,13 +21,15 @@ class DataFiles:
     test: Path | None
     sample: Path | None
     extra: tuple[Path, ...]
-    tables: dict[str, Path]
+    tables: dict[str, tuple[Path, ...]]  # a side table may be split, such as into a train and a test file
+    others: dict[str, tuple[Path, ...]] = field(default_factory=dict)  # the tables that no role took
 
     @property
     def by_role(self) -> dict[str, Path]:
         roles = {"train": self.train, "test": self.test, "sample": self.sample}
         roles |= {f"extra {position}": path for position, path in enumerate(self.extra)}
-        roles |= {f"table {name}": path for name, path in self.tables.items()}
+        for name, paths in self.tables.items():
+            roles |= {f"table {name} {n}" if n else f"table {name}": path for n, path in enumerate(paths)}
         return {role: path for role, path in roles.items() if path is not None}
 
 
@@ -46,6 +48,7 @@ class Dataset:
     tables: dict[str, str]  # side table -> Parquet file in `directory`
     notes: list[str]  # what the user should hear on every run
     formats: dict[str, Any]  # what the reader needs to read further rows the same way
+    table_kinds: dict[str, dict[str, Kind]] = field(default_factory=dict)  # by side table and column
 
     @property
     def key(self) -> str:

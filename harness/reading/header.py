@@ -3,20 +3,21 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.base.errors import InputError, listing
-from harness.reading.limits import check_width
-from harness.reading.records import Record, read_lines, read_records
+from harness.reading.limits import MAX_LINE_BYTES
 
-# In order of preference. Decimal commas can make a comma look as regular as the real separator.
-SEPARATORS = ("\t", ";", ",", "|", " ")
+# A quoted cell, to its closing quote or else to the end of the text.
+QUOTED = re.compile(r'(?<![^,;|\t\n]) *"(?:[^"]|"")*+("|\Z)')
+PHRASES = re.compile(r' *"[^"]*"|[^,;|\t]+')
+WORDS = re.compile(r'"[^"]*"|\S+')
+COMMENTS = ("# ", "sep=")
 NUMBER = r"-?[\d.,]+"
-HEAD_LINES = 60
-HEAD_CHARACTERS = 1 << 20
+UNNAMED_INDEX = "Unnamed: 0"  # what pandas calls the index that it writes without a name
 
 
 @dataclass(frozen=True)
@@ -27,17 +28,32 @@ class Expected:
     columns: Sequence[str] | None = None  # the columns, in order, if the file has no header
     targets: Sequence[str] = ()
     labelled: bool = False
+    positions: bool = False  # name the columns 0, 1, ... and give the header, if there is one, as a row
 
 
-@dataclass(frozen=True)
-class Layout:
-    separator: str
-    names: list[str]  # blank for a column without a name
-    skip: int  # the lines before the first row
-    has_header: bool
+class Record(NamedTuple):
+    """A row's text, which takes several lines if a quoted cell does."""
+
+    line: int
+    text: str
+
+    def phrases(self, spaced: bool = False) -> list[str]:
+        """What stands between the marks that could be separators."""
+        found = (WORDS if spaced else PHRASES).findall(self.text)
+        return [phrase for each in found if (phrase := fold(each.strip().strip('"')))]
+
+
+class Start(NamedTuple):
+    """A table's first record."""
+
+    line: int
+    text: str
+    is_header: bool
+    spaced: bool  # only spaces part the cells
 
 
 def fold(name: str) -> str:
+    """Equal for names that differ only in letter case or in the spaces around them."""
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
@@ -52,97 +68,73 @@ def match_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]
     return {name: match for name, match in matches.items() if match is not None}
 
 
-def find_layout(path: Path, encoding: str, expected: Expected) -> Layout:
-    lines = _head(path, encoding)
-    readings = {separator: _records(path, lines, separator) for separator in SEPARATORS}
-    if not any(readings.values()):
-        next(read_records(path, lines, ","), None)  # raises the cause, if there is one
-        raise InputError(f"{path} is empty.")
-    separators = sorted(filter(readings.get, SEPARATORS), key=lambda mark: -_regularity(mark, readings[mark]))
-    known = {fold(name) for name in expected.names}
-    candidates = [
-        (mark, record) for mark in separators for record in _candidates(mark, readings, separators[0])
-    ]
-    separator, header = max(candidates, key=lambda found: len(known.intersection(map(fold, found[1].cells))))
-    if expected.columns and not _is_header(header, expected):
-        return _headerless(path, separators[0], readings[separators[0]], expected)
-    names = [cell.strip() for cell in header.cells]
-    check_width(path, len(names))
-    if expected.labelled and sum(bool(re.fullmatch(NUMBER, name)) for name in names) * 2 > len(names):
-        _refuse_without_names(path, names, expected)
-    return Layout(separator if len(names) > 1 else ",", names, header.last_line, has_header=True)
+def records(lines: Iterable[str]) -> Iterator[Record]:
+    """The lines, joined where they break inside quotes."""
+    pending: list[str] = []
+    for number, line in enumerate(lines, 1):
+        is_open = "" in QUOTED.findall('"' + line if pending else line)
+        pending.append(line)
+        if not is_open:
+            yield Record(number + 1 - len(pending), "".join(pending))
+            pending.clear()
+        elif len(pending) > MAX_LINE_BYTES // 100:
+            break
+    if pending:
+        yield Record(number + 1 - len(pending), "".join(pending))
 
 
-def _refuse_without_names(path: Path, names: list[str], expected: Expected) -> None:
-    if not match_names(expected.names, names):
-        raise InputError(
-            f"{path} has no header that holds {listing(map(repr, expected.targets))}. "
-            "If it has no header at all, list its `columns` in competition.toml."
-        )
+def find_start(head: Sequence[Record], expected: Expected) -> Start:
+    """The header is the record with most of the expected names: the first such that is no title."""
+    spaced = all(_has_only_spaces(record) for record in head[len(head) // 2 :])
+    usual_width = Counter(len(record.phrases(spaced)) for record in head).most_common(1)[0][0]
+    known = set(map(fold, expected.names))
+
+    def likeness(record: Record) -> tuple[int, bool]:
+        phrases = record.phrases(spaced)
+        is_title = record.text.startswith(COMMENTS) or len(phrases) * 2 <= usual_width
+        return len(known.intersection(phrases)), not is_title
+
+    first = max(head, key=likeness)
+    phrases = set(first.phrases(spaced))
+    has_targets = expected.labelled and phrases.issuperset(map(fold, expected.targets))
+    is_header = not expected.columns or has_targets or len(phrases & known) * 2 >= len(phrases)
+    if not is_header:
+        first = next((record for record in head if not record.text.startswith(COMMENTS)), first)
+    return Start(
+        first.line, first.text, is_header and not expected.positions, spaced and _has_only_spaces(first)
+    )
 
 
-def _head(path: Path, encoding: str) -> list[str]:
-    head: list[str] = []
-    characters = filled = 0
-    with closing(read_lines(path, encoding)) as lines:
-        for line in lines:
-            head.append(line)
-            characters += len(line)
-            filled += not line.isspace()
-            if filled == HEAD_LINES or characters > HEAD_CHARACTERS:
-                break
-    return head
+def _has_only_spaces(record: Record) -> bool:
+    return len(record.phrases(spaced=True)) > 1 and not re.search(
+        r"[,;|\t]", re.sub('"[^"]*"', "", record.text)
+    )
 
 
-def _records(path: Path, lines: list[str], separator: str) -> list[Record]:
-    records: list[Record] = []
-    # The head may end inside a cell, and the separator may be the wrong one. Real faults show up later.
-    with suppress(InputError):
-        records.extend(read_records(path, lines, separator))
-    return records
+def tabbed(line: str) -> str:
+    """A line whose cells are parted by runs of spaces, with a tab for each run."""
+    return "\t".join(WORDS.findall(line)) + "\n"
 
 
-def _filled(record: Record) -> int:
-    return sum(1 for cell in record.cells if cell.strip())
-
-
-def _regularity(separator: str, records: list[Record]) -> float:
-    """The share of records that `separator` cuts into the same number of cells."""
-    width, count = Counter(len(record.cells) for record in reversed(records)).most_common(1)[0]
-    if width == 1:
-        return 0.1 if separator == "," else 0
-    # Spaces also occur inside values, so any other separator that half fits comes first.
-    return count / len(records) * (0.4 if separator == " " else 1)
-
-
-def _candidates(separator: str, readings: dict[str, list[Record]], likeliest: str) -> list[Record]:
-    """The records that could be the header. Titles and comments, which fill few cells, come last."""
-    if separator == " " != likeliest:
-        return []  # any title or sentence would hold "names"
-    records = readings[separator]
-    widest = Counter(map(_filled, records)).most_common(1)[0][0]
-    return sorted(records, key=lambda record: _is_comment(record) or _filled(record) * 2 <= widest)
-
-
-def _is_comment(record: Record) -> bool:
-    return record.cells[0].startswith(("# ", "sep="))
-
-
-def _is_header(record: Record, expected: Expected) -> bool:
-    cells = set(map(fold, record.cells))
-    has_targets = expected.labelled and cells.issuperset(map(fold, expected.targets))
-    return has_targets or len(cells.intersection(map(fold, expected.names))) * 2 >= len(cells)
-
-
-def _headerless(path: Path, separator: str, records: list[Record], expected: Expected) -> Layout:
-    first = next((record for record in records if not _is_comment(record)), records[0])
+def column_names(path: Path, cells: list[str], start: Start, expected: Expected) -> list[str]:
+    """The name of each cell of a row, blank where it has none. `cells` are those of the first line."""
+    if expected.positions:
+        return [str(position) for position in range(len(cells))]
+    if start.is_header:
+        numeric = sum(bool(re.fullmatch(NUMBER, cell)) for cell in cells) * 2 > len(cells)
+        if expected.labelled and numeric and not match_names(expected.names, cells):
+            raise InputError(
+                f"{path} has no header that holds {listing(map(repr, expected.targets))}. "
+                "If it has no header at all, list its `columns` in competition.toml."
+            )
+        return [cells[0] or UNNAMED_INDEX, *cells[1:]]
     columns = list(expected.columns or ())
-    features = [name for name in columns if fold(name) not in map(fold, expected.targets)]
-    widths = {len(first.cells), len(first.cells) - (not first.cells[-1].strip())}
+    targets = match_names(expected.targets, columns).values()
+    features = [name for name in columns if name not in targets]
     for names in [columns] if expected.labelled else [columns, features]:
-        if len(names) in widths:
-            return Layout(separator, names, first.line - 1, has_header=False)
+        if len(names) in (len(cells), len(cells) - (not cells[-1])):
+            return names
     raise InputError(
-        f"{path} has no header with the expected names, and line {first.line} has {len(first.cells)} cells "
+        f"{path} has no header with the expected names, and line {start.line} has {len(cells)} cells "
         f"where `columns` in competition.toml names {len(columns)}."
     )

@@ -7,22 +7,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.base.errors import InputError
+from harness.reading.conversions import Conversion
 from harness.reading.dataset import ID
 from harness.reading.parts import Batch, Part
-from harness.reading.plans import Plan
 
 MAX_INT64_DIGITS = 18
 
 
-def with_row_numbers(batches: Iterable[Batch], plan: Plan, id_name: str | None) -> Iterator[pa.Table]:
+def with_row_numbers(
+    batches: Iterable[Batch], conversion: Conversion, id_name: str | None
+) -> Iterator[pa.Table]:
     """The converted batches, numbered from 1 in ID, and under `id_name` unless the file has that column."""
     for batch in batches:
         ids = pa.array(np.arange(batch.start + 1, batch.start + batch.rows + 1)).cast(pa.string())
         named = {id_name: ids} if id_name and id_name not in batch.columns else {}
-        yield pa.table({ID: ids} | plan.convert(batch) | named)
+        yield pa.table({ID: ids} | conversion.convert(batch) | named)
 
 
-def with_ids(part: Part, batches: Iterable[Batch], plan: Plan, id_name: str) -> Iterator[pa.Table]:
+def with_ids(
+    part: Part, batches: Iterable[Batch], conversion: Conversion, id_name: str
+) -> Iterator[pa.Table]:
     """The converted batches, with the file's own ids in ID. None may be blank or repeated."""
     keys = []
     for batch in batches:
@@ -33,7 +37,7 @@ def with_ids(part: Part, batches: Iterable[Batch], plan: Plan, id_name: str) -> 
                 f"{part.source.path}: the id {id_name!r} is blank on {cited}. Give every row an id."
             )
         keys.append(_keys(ids))
-        yield pa.table({ID: ids} | plan.convert(batch))
+        yield pa.table({ID: ids} | conversion.convert(batch))
     ordered = np.concatenate(keys)
     keys.clear()
     ordered.sort()

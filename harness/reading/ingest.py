@@ -1,6 +1,6 @@
 """A competition's files into Parquet under one schema, and new rows under that same schema."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -20,21 +20,23 @@ from harness.reading.columns import (
     require,
     train_columns,
 )
+from harness.reading.conversions import Conversion, Habits, make_conversion, settle_doubts
 from harness.reading.dataset import ROW, DataFiles, Dataset, Kind
 from harness.reading.evidence import Evidence
+from harness.reading.formats import open_source
 from harness.reading.header import Expected, match_names
 from harness.reading.ids import with_ids, with_row_numbers
 from harness.reading.parts import Part
-from harness.reading.plans import Habits, Plan, make_plan, settle_doubts
 from harness.reading.schema import has_units, infer_kind, is_timestamp
-from harness.reading.sources import Source, open_source
+from harness.reading.sources import Source, Stacked
 from harness.reading.writing import write_parts
 
 
 def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> Dataset:
     rows = _Rows(files, settings)
-    keyed = Expected([rows.columns.id_name])
-    tables = {name: open_source(path, settings.encoding, keyed) for name, path in files.tables.items()}
+    tables = {
+        name: _open_table(paths, rows.columns.features, settings) for name, paths in files.tables.items()
+    }
     check_declared(settings, [rows.train.source, *tables.values()])
     table_files = {name: f"table-{position}.parquet" for position, name in enumerate(tables)}
 
@@ -43,10 +45,14 @@ def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> D
         names = [*rows.parts, *table_files.values()]
         staged = {name: publish.enter_context(atomic(directory / name)) for name in names}
         parts = {staged[name]: part for name, part in rows.parts.items()}
-        notes = write_parts(parts, rows.plans, rows.tables, settings)
+        notes = write_parts(parts, rows.conversions, rows.tables, settings)
         kinds, habits = rows.kinds(), Habits.of(list(parts.values()))
+        table_kinds = {}
         for name, source in tables.items():
-            notes += _write_table(source, staged[table_files[name]], kinds, settings, habits)
+            table_kinds[name], losses = _write_table(
+                source, staged[table_files[name]], kinds, settings, habits
+            )
+            notes += losses
 
     shared = {rows.columns.id_name, *rows.test.columns} if rows.test else set(kinds)
     dataset = Dataset(
@@ -59,6 +65,7 @@ def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> D
         kinds={name: kind for name, kind in kinds.items() if name in shared},
         aside={name: kind for name, kind in kinds.items() if name not in shared},
         tables=table_files,
+        table_kinds=table_kinds,
         notes=notes + rows.notes(kinds),
         formats={
             "numbered": rows.columns.numbered,
@@ -82,11 +89,23 @@ def read_rows(path: Path, dataset: Dataset, settings: ReadSettings) -> pa.Table:
     with closing(make_part(source, names, settings, dataset.kinds)) as part:
         part.look_ahead()
         batches = list(part.batches())
-    plan = make_plan(part, dataset.kinds, (), settings, Habits(formats["decimal"], formats["dates"]))
-    settle_doubts(part, plan, settings, retypable=False)
+    conversion = make_conversion(
+        part, dataset.kinds, (), settings, Habits(formats["decimal"], formats["dates"])
+    )
+    settle_doubts(part, conversion, settings, retypable=False)
     if settings.id and id_name in part.columns:
-        return pa.concat_tables(with_ids(part, batches, plan, id_name))
-    return pa.concat_tables(with_row_numbers(batches, plan, id_name))
+        return pa.concat_tables(with_ids(part, batches, conversion, id_name))
+    return pa.concat_tables(with_row_numbers(batches, conversion, id_name))
+
+
+def read_table(
+    paths: Sequence[Path], dataset: Dataset, settings: ReadSettings, destination: Path
+) -> dict[str, Kind]:
+    """Write one more side table to `destination`, as `read_dataset` would. Returns its columns' kinds."""
+    main = dataset.kinds | dataset.aside
+    habits = Habits(dataset.formats["decimal"], dataset.formats["dates"])
+    with atomic(destination) as staged:
+        return _write_table(_open_table(paths, list(main), settings), staged, main, settings, habits)[0]
 
 
 class _Rows:
@@ -113,20 +132,20 @@ class _Rows:
     def kinds(self) -> dict[str, Kind]:
         return {name: self._declared.get(name) or self._infer(name) for name in self.columns.features}
 
-    def plans(self) -> list[Plan]:
+    def conversions(self) -> list[Conversion]:
         parts = list(self.parts.values())
         kinds, habits = self.kinds(), Habits.of(parts)
-        return [make_plan(part, kinds, self.columns.targets, self._settings, habits) for part in parts]
+        return [make_conversion(part, kinds, self.columns.targets, self._settings, habits) for part in parts]
 
-    def tables(self, part: Part, plan: Plan) -> Iterator[pa.Table]:
+    def tables(self, part: Part, conversion: Conversion) -> Iterator[pa.Table]:
         id_name = self.columns.id_name
         if self.columns.numbered:
-            tables = with_row_numbers(part.batches(), plan, id_name)
+            tables = with_row_numbers(part.batches(), conversion, id_name)
         elif part in self.extra:
             # A made-up id must not be mistaken for a real one in a join, so it goes in ID alone.
-            tables = with_row_numbers(part.batches(), plan, None)
+            tables = with_row_numbers(part.batches(), conversion, None)
         else:
-            tables = with_ids(part, part.batches(), plan, id_name)
+            tables = with_ids(part, part.batches(), conversion, id_name)
         parts = list(self.parts.values())
         row = sum(earlier.rows for earlier in parts[: parts.index(part)])
         for table in tables:
@@ -155,20 +174,31 @@ class _Rows:
         return infer_kind(self._evidence(name))
 
 
+def _open_table(paths: Sequence[Path], main: Sequence[str], settings: ReadSettings) -> Source:
+    sources = [open_source(path, settings.encoding, Expected(main)) for path in paths]
+    return sources[0] if len(sources) == 1 else Stacked(sources)
+
+
 def _write_table(
     source: Source, path: Path, main: dict[str, Kind], settings: ReadSettings, habits: Habits
-) -> list[str]:
-    """Write a side table. A column named like a main one takes its name and kind, so that joins match."""
+) -> tuple[dict[str, Kind], list[str]]:
+    """Write a side table, and return its kinds and notes.
+
+    A column named like a main one takes its name and kind, so that joins match.
+    """
     renamed = {header: name for name, header in match_names(main, source.names).items()}
     names = [renamed.get(header, header) for header in source.names]
     known = declared_kinds(settings, names) | {name: main[name] for name in renamed.values()}
     part = make_part(source, names, settings, known)
 
-    def plans() -> list[Plan]:
-        kinds = {name: known.get(name) or infer_kind([part.evidence[name]]) for name in names}
-        return [make_plan(part, kinds, (), settings, habits)]
+    def kinds() -> dict[str, Kind]:
+        return {name: known.get(name) or infer_kind([part.evidence[name]]) for name in names}
 
-    def tables(part: Part, plan: Plan) -> Iterator[pa.Table]:
-        return (pa.table(plan.convert(batch)) for batch in part.batches())
+    def conversions() -> list[Conversion]:
+        return [make_conversion(part, kinds(), (), settings, habits)]
 
-    return write_parts({path: part}, plans, tables, settings)
+    def tables(part: Part, conversion: Conversion) -> Iterator[pa.Table]:
+        return (pa.table(conversion.convert(batch)) for batch in part.batches())
+
+    notes = write_parts({path: part}, conversions, tables, settings)
+    return kinds(), notes

@@ -3,8 +3,7 @@
 from harness.base.errors import InputError
 
 MAX_COLUMNS = 20_000
-MAX_CELL_CHARACTERS = 1_000_000
-MAX_LINE_CHARACTERS = 20_000_000
+MAX_LINE_BYTES = 20_000_000
 MAX_UNPACKED_BYTES = 200 * 10**9
 # A table of almost nothing but zeros packs about 200 to 1; a run of one byte, 1,000 to 1.
 MAX_PACKING_RATIO = 500

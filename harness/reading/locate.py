@@ -7,13 +7,22 @@ import shutil
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from harness.base.errors import InputError, listing, suggest
 from harness.base.files import atomic, digest
 from harness.reading.dataset import DataFiles
-from harness.reading.streams import PACKINGS, open_member, readable, table_stem, zipped_tables
+from harness.reading.streams import (
+    PACKINGS,
+    is_parquet_folder,
+    open_member,
+    readable,
+    table_stem,
+    tables_in,
+    zipped_tables,
+)
 
 if TYPE_CHECKING:
     from harness.project.read_settings import FileNames, ReadSettings
@@ -24,6 +33,7 @@ USUAL_STEMS = {
     "test": ("test", r"(.*[-_ .])?test(ing)?([-_ ]?(data|set))?"),
     "sample": (r"sample[-_ ]?submission", r"gender_submission|.*sample.?submi.*|submission.?(sample|format)"),
 }
+TRAIN_WORD = r"train(ing)?"
 ANSWERS = r"(.*\.)?answers(\..*)?"
 
 
@@ -37,7 +47,7 @@ class _Listing:
 
     def named(self, name: str, key: str) -> str:
         """The table that `[files]` names under `key`."""
-        if name in self.names or (self.location / name).is_file():
+        if name in self.names or (self.location / name).is_file() or is_parquet_folder(self.location / name):
             return name
         alike = [known for known in self.names if f"/{known}".casefold().endswith(f"/{name}".casefold())]
         if len(alike) != 1:
@@ -54,7 +64,7 @@ def locate(location: Path, settings: ReadSettings, unpack_into: Path) -> DataFil
     A zip's tables are unpacked once, into `unpack_into`.
     """
     with readable(location):
-        if location.is_dir():
+        if location.is_dir() and not is_parquet_folder(location):
             folder = _folder(location)
             if len(folder.names) == 1 and _is_bundle(location / folder.names[0]):
                 return locate(location / folder.names[0], settings, unpack_into)
@@ -68,7 +78,7 @@ def locate(location: Path, settings: ReadSettings, unpack_into: Path) -> DataFil
 
 
 def _folder(folder: Path) -> _Listing:
-    names = sorted(path.name for path in folder.iterdir() if table_stem(path.name) and path.is_file())
+    names = [path.name for path in tables_in(folder)]
     # An archive that lies beside its own unpacked copy is not a second table.
     copies = {name + packing for name in names for packing in PACKINGS}
     return _Listing(folder, [name for name in names if name not in copies], folder.joinpath)
@@ -95,9 +105,12 @@ def _bundle(location: Path, archive: zipfile.ZipFile, cache: Path) -> _Listing:
 
 def _choose(found: _Listing, files: FileNames, search: bool = True) -> DataFiles:
     extra = [found.named(name, "extra") for name in files.extra]
-    tables = {table: found.named(name, f"tables.{table}") for table, name in files.tables.items()}
+    tables = {
+        table: [found.named(name, f"tables.{table}") for name in names]
+        for table, names in files.side_tables.items()
+    }
     chosen = {role: found.named(name, role) for role in USUAL_STEMS if (name := getattr(files, role))}
-    taken = {*extra, *tables.values(), *chosen.values()}
+    taken = {*extra, *chain(*tables.values()), *chosen.values()}
     free = [name for name in found.names if search and name not in taken and not _matches(ANSWERS, name)]
     for role in USUAL_STEMS:
         if role not in chosen and (name := _usual(found.location, role, free)):
@@ -105,18 +118,38 @@ def _choose(found: _Listing, files: FileNames, search: bool = True) -> DataFiles
             free.remove(name)
     if "train" not in chosen:
         chosen["train"] = _only_table(found.location, free)
+        free.remove(chosen["train"])
     paths = {role: found.fetch(name) for role, name in chosen.items()}
     return DataFiles(
         train=paths["train"],
         test=paths.get("test"),
         sample=paths.get("sample"),
         extra=tuple(map(found.fetch, extra)),
-        tables={table: found.fetch(name) for table, name in tables.items()},
+        tables={table: tuple(map(found.fetch, names)) for table, names in tables.items()},
+        others={table: tuple(map(found.fetch, names)) for table, names in _paired(free).items()},
     )
 
 
+def _stem(name: str) -> str:
+    return table_stem(name) or PurePosixPath(name).name.casefold()
+
+
 def _matches(pattern: str, name: str) -> bool:
-    return re.fullmatch(pattern, table_stem(name) or "") is not None
+    return re.fullmatch(pattern, _stem(name)) is not None
+
+
+def _paired(names: list[str]) -> dict[str, list[str]]:
+    """The tables by name. `train_visits` and `test_visits` are the two halves of `visits`."""
+    names = [name for name in names if not name.casefold().endswith(".txt")]  # descriptions
+    stems = {_stem(name): name for name in names}
+    tables = {stem: [name] for stem, name in stems.items()}
+    for stem, name in stems.items():
+        twin, whole = re.sub(TRAIN_WORD, "test", stem), re.sub(TRAIN_WORD, "", stem)
+        whole = re.sub(r"[-_ .]{2,}", "_", whole).strip("-_ .")
+        if twin != stem and twin in tables and whole and whole not in tables:
+            tables[whole] = [name, stems[twin]]
+            del tables[stem], tables[twin]
+    return tables
 
 
 def _usual(location: Path, role: str, names: list[str]) -> str | None:

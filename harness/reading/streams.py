@@ -1,10 +1,12 @@
 """The bytes of a plain, gzipped or zipped file. Standard library only."""
 
 import gzip
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
@@ -12,18 +14,40 @@ from harness.base.errors import InputError
 from harness.reading.limits import check_unpacked_size
 
 PACKINGS = (".gz", ".zip")
-FORMATS = (".csv", ".tsv", ".dat", ".data", ".txt", ".parquet")
+WORKBOOKS = (".xlsx", ".xlsm")
+FORMATS = (".csv", ".tsv", ".dat", ".data", ".txt", ".parquet", *WORKBOOKS)
+SHARD = r"(part|data|[\da-f]{32})[-_.]\d.*\.parquet"
 ZIP_ENCRYPTED_FLAG = 1
 
 
 def table_stem(name: str) -> str | None:
     """`train` for `data/Train.csv.gz`; None for a name that is not a table's."""
     path = PurePosixPath(name.casefold())
-    if path.name.startswith(".") or path.suffix not in PACKINGS + FORMATS:
+    if path.name.startswith((".", "~$")) or path.suffix not in PACKINGS + FORMATS:
         return None
     if path.suffix in PACKINGS:
         path = path.with_suffix("")
     return path.stem if path.suffix in FORMATS else path.name
+
+
+def is_parquet_folder(path: Path) -> bool:
+    """Whether `path` is one table in several files, as Spark writes it."""
+    if not path.is_dir() or path.name.startswith("."):
+        return False
+    entries = (entry for entry in path.iterdir() if entry.name[0] not in "._")
+    return all(
+        is_parquet_folder(entry) if "=" in entry.name else re.fullmatch(SHARD, entry.name)
+        for entry in [next(entries, path / "empty"), *islice(entries, 20)]
+    )
+
+
+def tables_in(folder: Path) -> list[Path]:
+    """The tables that lie directly in `folder`."""
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if (table_stem(path.name) and path.is_file()) or is_parquet_folder(path)
+    )
 
 
 def zipped_tables(archive: zipfile.ZipFile) -> list[str]:

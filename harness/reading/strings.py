@@ -16,11 +16,13 @@ def string_bytes(column: pa.Array) -> np.ndarray:
 
 def trimmed(column: pa.Array) -> pa.Array:
     """Without the spaces around each value, and null where nothing is left."""
-    if may_have_spaces(string_bytes(column)):
-        column = pc.utf8_trim_whitespace(column)
+    content = string_bytes(column)
+    if content.size and content.min() <= ord(" "):  # bytes beyond ASCII are negative
+        return without_blanks(pc.utf8_trim_whitespace(column))
+    return column
+
+
+def without_blanks(column: pa.Array) -> pa.Array:
+    """With null for each empty string."""
     blank = pc.equal(column, "")
     return pc.if_else(blank, None, column) if blank.true_count else column
-
-
-def may_have_spaces(content: np.ndarray) -> bool:
-    return bool(content.size and content.min() <= ord(" "))  # bytes beyond ASCII are negative

@@ -9,8 +9,8 @@ import pyarrow.csv
 
 from harness.base.errors import InputError
 from harness.reading.cells import Cells
+from harness.reading.formats import ParquetSource, open_source
 from harness.reading.header import Expected
-from harness.reading.sources import ParquetSource, open_source
 from harness.reading.streams import open_bytes
 
 
@@ -37,7 +37,6 @@ def require_plain_csv(path: Path, header: Sequence[str], rows: int) -> None:
             stream,
             pyarrow.csv.ReadOptions(use_threads=False),
             pyarrow.csv.ParseOptions(newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(default_column_type=pa.string()),
         )
         if plain.shape == (rows, len(header)):
             return

@@ -1,7 +1,7 @@
 """Write files to Parquet under a schema that depends on all of their rows, parsing them once if possible.
 
-Each file is written under the plan that the first batches suggest while the evidence of the rest is
-gathered, and is written again only if that evidence overturns the plan.
+Each file is written under the conversion that the first batches suggest while the evidence of the rest is
+gathered, and is written again only if that evidence overturns the conversion.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.project.read_settings import ReadSettings
+from harness.reading.conversions import Conversion, settle_doubts
 from harness.reading.dataset import ROW
 from harness.reading.parts import Part
-from harness.reading.plans import Plan, settle_doubts
 
 SAMPLE_ROWS = 1000
 FEW_VALUES = 300
@@ -23,22 +23,24 @@ FEW_VALUES = 300
 
 def write_parts(
     parts: dict[Path, Part],
-    plans: Callable[[], list[Plan]],
-    tables: Callable[[Part, Plan], Iterator[pa.Table]],
+    conversions: Callable[[], list[Conversion]],
+    tables: Callable[[Part, Conversion], Iterator[pa.Table]],
     settings: ReadSettings,
 ) -> list[str]:
-    """`plans` gives each part's plan on the evidence so far. Returns the notes for the user."""
+    """`conversions` gives each part's conversion on the evidence so far. Returns the notes for the user."""
     with ExitStack() as opened:
         for part in parts.values():
             opened.enter_context(closing(part)).look_ahead()
-        guesses = plans()
+        guesses = conversions()
         for (path, part), guess in zip(parts.items(), guesses, strict=True):
             _write_parquet(path, tables(part, guess))
-    settled = list(zip(parts.items(), guesses, plans(), strict=True))
-    notes = [note for (_, part), _, plan in settled for note in settle_doubts(part, plan, settings)]
-    for (path, part), guess, plan in settled:
-        if plan != guess:
-            _write_parquet(path, tables(part, plan))
+    settled = list(zip(parts.items(), guesses, conversions(), strict=True))
+    notes = [
+        note for (_, part), _, conversion in settled for note in settle_doubts(part, conversion, settings)
+    ]
+    for (path, part), guess, conversion in settled:
+        if conversion != guess:
+            _write_parquet(path, tables(part, conversion))
     return notes
 
 

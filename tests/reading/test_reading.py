@@ -56,9 +56,7 @@ def column(*values, separator=","):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(sources, "BLOCK_BYTES", 1024)
     monkeypatch.setattr(sources, "BATCH_BYTES", 4096)
-    monkeypatch.setattr(sources, "CHUNK_CELLS", 500)
 
 
 def test_ids_come_back_byte_for_byte(tmp_path):

@@ -3,18 +3,24 @@
 import csv
 import gzip
 import io
+import re
 import subprocess
 import sys
 from contextlib import nullcontext
+from datetime import date
 
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kaggle_stand_in import zipped
 
 from harness.base.errors import InputError
+from harness.base.files import file_digest
 from harness.project.read_settings import ReadSettings
-from harness.reading import limits, sources
+from harness.reading import limits, sources, textfile
 from harness.reading.ingest import read_dataset
 from harness.reading.locate import locate
 from harness.reading.text import read_text, require_plain_csv
@@ -121,10 +127,12 @@ BROKEN = {
     "cut inside the last cell": (b'7,a,"0', "line 102 opens a quote"),
     "cut in the last cell's second line": (b'7,a,"one\ntw', "line 102 opens a quote"),
     "cut after an irregular row": (b'6,a,0,\n7,a,"0', "line 103 opens a quote"),
+    "open quote in the first cell": (b'"7,a,0\n8,b,1\n', "line 102 opens a quote"),
     "two stray quotes": (b'7,"a,0\n8,"b,1\n', "line 102 opens a quote"),
     "late foreign byte": (b"7,\xe9,0\n", "line 102 is not utf-8"),
     "totals": (b"Total,,50\n", "line 102 is a row of totals"),
-    "huge cell": (b"7," + b"a" * 1_000_001 + b",0\n", "line 102 has a cell over the limit"),
+    "huge line": (b"7," + b"a" * 20_000_001 + b",0\n", "line 102 is over the limit"),
+    "very long row": (b'6,"a\nb",0\n\n7,a,b,c,d,e,f,0\n', "line 105 has . cells"),
 }
 
 
@@ -142,10 +150,10 @@ def test_a_broken_row_is_named_by_its_line(tmp_path, ending, message):
         ("a.zip", b"id,y\n", "cannot be unpacked"),
         ("a.zip", zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "holds 2 tables"),
         ("a.parquet", b"id,y\n", "not a readable Parquet file"),
-        ("a.xlsx", b"PK", "Save it as CSV"),
+        ("a.xlsx", b"PK", "not a readable workbook"),
         ("a.csv", ",".join(f"c{n}" for n in range(20_001)), "the limit is 20,000"),
     ],
-    ids=["cut gzip", "false zip", "two tables", "false Parquet", "spreadsheet", "too wide"],
+    ids=["cut gzip", "false zip", "two tables", "false Parquet", "false workbook", "too wide"],
 )
 def test_unreadable_files(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):
@@ -175,12 +183,76 @@ def test_any_cells_are_read_as_written_across_blocks(tmp_path_factory, rows, sep
     csv.writer(text, delimiter=separator, quoting=quoting).writerows([("id", "a", "b"), *rows])
     path = saved(tmp_path_factory.getbasetemp(), text.getvalue(), "cells.csv")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sources, "BLOCK_BYTES", 64)
         patch.setattr(sources, "BATCH_BYTES", 100)
         table = read_text(path, ["id", "a"])
     assert [tuple(row.values()) for row in table.to_pylist()] == [
-        tuple(cell.strip() or None for cell in row) for row in rows
+        tuple(re.sub("\r\n?", "\n", cell).strip() or None for cell in row) for row in rows
     ]
+
+
+@pytest.mark.parametrize("way", ["CRLF", "CR", "mixed line ends", "byte-order mark and quotes", "title"])
+def test_a_file_too_large_to_copy_reads_alike(tmp_path, monkeypatch, way):
+    monkeypatch.setattr(textfile, "COPY_BELOW_BYTES", 0)
+    saved(tmp_path, "id,y\n9,z\n", "a1.csv")
+    assert read_text(saved(tmp_path, SAVED_AS[way], "a[1]'.csv"), ["id"]).to_pydict() == TABLE
+
+
+def test_a_workbook_reads_as_its_first_sheet(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [
+        ["Report"],
+        [],
+        ["id", "day", "size", "y"],
+        ["007", date(2024, 2, 1), 1.5, "NA"],
+        [8, None, 20, "b"],
+    ]:
+        book.active.append(row)
+    book.save(tmp_path / "train.xlsx")
+    table = read_text(locate(tmp_path, SETTINGS, tmp_path).train, ["id"])
+    assert table.to_pydict() == {
+        "id": ["007", "8"],
+        "day": ["2024-02-01", None],
+        "size": ["1.5", "20"],
+        "y": ["NA", "b"],
+    }
+
+
+@pytest.mark.parametrize("name", ["train", "train.parquet"])
+def test_a_parquet_folder_is_one_table(tmp_path, name):
+    for number, shop in enumerate(["a", "b"]):
+        shard = tmp_path / name / f"shop={shop}" / f"part-0000{number}-1f0c.c000.snappy.parquet"
+        shard.parent.mkdir(parents=True)
+        pq.write_table(pa.table({"id": [number], "y": [0.5]}), shard)
+        shard.with_name(f".{shard.name}.crc").write_bytes(b"crc")
+    (tmp_path / name / "_SUCCESS").touch()
+    for location in (tmp_path, tmp_path / name):
+        table = read_text(locate(location, SETTINGS, tmp_path).train)
+        assert table.to_pydict() == {"id": ["0", "1"], "y": ["0.5", "0.5"], "shop": ["a", "b"]}
+    before = file_digest(tmp_path / name)
+    pq.write_table(pa.table({"id": [7], "y": [0.5]}), shard)
+    assert file_digest(tmp_path / name) != before
+
+
+def test_a_side_table_split_into_a_train_and_a_test_file_is_one(tmp_path):
+    for name, content in {
+        "train": CLEAN,
+        "visits_train": "id,n\n1,5\n",
+        "visits_test": "N;id\n6;2\n",
+    }.items():
+        saved(tmp_path, content, f"{name}.csv")
+    saved(tmp_path, "id\n2\n", "test.csv")
+    assert locate(tmp_path, SETTINGS, tmp_path).others == {
+        "visits": (tmp_path / "visits_train.csv", tmp_path / "visits_test.csv")
+    }
+    (tmp_path / "test.csv").write_text("id,size\n4,1\n")
+    listed = ReadSettings(
+        id="id", target="y", files={"tables": {"visits": ["visits_train.csv", "visits_test.csv"]}}
+    )
+    dataset = read_dataset(locate(tmp_path, listed, tmp_path), listed, tmp_path / "dataset")
+    assert pq.read_table(dataset.directory / dataset.tables["visits"]).to_pydict() == {
+        "id": ["1", "2"],
+        "n": [5, 6],
+    }
 
 
 def found(folder, names, location=".", **files):

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -160,7 +161,7 @@ def _without_data(draft: _Draft) -> None:
 
 def _from_source(draft: _Draft, source: Path) -> None:
     data, files = draft.directory / "data", draft.reading.files
-    named = [files.train, files.test, files.sample, *files.extra, *files.tables.values()]
+    named = [files.train, files.test, files.sample, *files.extra, *chain(*files.side_tables.values())]
     if linked := place(source, data, filter(None, named)):
         draft.notes.append(f"Linked, not copied, so keep the originals: {listing(linked)}.")
     placed = list(data.iterdir())

@@ -13,8 +13,9 @@ from harness.base.errors import InputError, listing, suggest
 from harness.project.read_settings import ReadSettings
 from harness.reading.cells import Cells
 from harness.reading.dataset import DataFiles
+from harness.reading.formats import open_source
 from harness.reading.header import Expected, fold, match_names
-from harness.reading.sources import Source, open_source
+from harness.reading.sources import Source
 from harness.reading.spellings import MARKERS
 from harness.task.labels import MAX_CLASSES, canonical
 from harness.task.layout import class_columns

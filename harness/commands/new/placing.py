@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from harness.base.errors import InputError
+from harness.base.files import size_on_disk
 from harness.kaggle.unpacking import unpack
-from harness.reading.streams import readable, table_stem
+from harness.reading.streams import is_parquet_folder, readable, tables_in
 
 LINK_ABOVE_BYTES = 100 * 10**6
 
@@ -19,9 +20,9 @@ def place(source: Path, data: Path, named: Iterable[str] = ()) -> list[str]:
     data.mkdir(parents=True)
     with readable(source):
         source.stat()
-        if source.is_dir():
-            tables = [path.name for path in source.iterdir() if table_stem(path.name) and path.is_file()]
-            files = {name: source / name for name in [*sorted(tables), *_inside(source, named)]}
+        if source.is_dir() and not is_parquet_folder(source):
+            tables = [path.name for path in tables_in(source)]
+            files = {name: source / name for name in [*tables, *_inside(source, named)]}
         else:
             files = {source.name: source}
         if len(files) == 1 and (only := next(iter(files.values()))).suffix.casefold() == ".zip":
@@ -31,7 +32,7 @@ def place(source: Path, data: Path, named: Iterable[str] = ()) -> list[str]:
 
 
 def _inside(folder: Path, names: Iterable[str]) -> list[str]:
-    present = [name for name in names if (folder / name).is_file()]
+    present = [name for name in names if (folder / name).is_file() or is_parquet_folder(folder / name)]
     if outside := [name for name in present if Path(name).is_absolute() or ".." in Path(name).parts]:
         raise InputError(f"[files] names {outside[0]}, which is not within {folder}. Move it there.")
     return present
@@ -39,8 +40,11 @@ def _inside(folder: Path, names: Iterable[str]) -> list[str]:
 
 def _copied(file: Path, copy: Path) -> bool:
     copy.parent.mkdir(parents=True, exist_ok=True)
-    if file.stat().st_size > LINK_ABOVE_BYTES:
+    if size_on_disk(file) > LINK_ABOVE_BYTES:
         copy.symlink_to(file.resolve())
         return False
-    shutil.copyfile(file, copy)
+    if file.is_dir():
+        shutil.copytree(file, copy, copy_function=shutil.copyfile)
+    else:
+        shutil.copyfile(file, copy)
     return True

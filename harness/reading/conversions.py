@@ -1,4 +1,4 @@
-"""A plan says how each column of a file becomes a column of the dataset."""
+"""A conversion says how each column of a file becomes a column of the dataset."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -21,8 +21,8 @@ STORED: dict[Kind, pa.DataType] = {"number": pa.float64(), "date": TIMESTAMP}
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Two equal plans write the same Parquet."""
+class Conversion:
+    """Two equal conversions write the same Parquet."""
 
     types: dict[str, pa.DataType]
     spellings: dict[str, str]  # of the number and date columns that the file has
@@ -58,9 +58,9 @@ class Habits:
         return cls(decimal_mark(evidence for part in parts for evidence in part.evidence.values()), dates)
 
 
-def make_plan(
+def make_conversion(
     part: Part, kinds: Mapping[str, Kind], targets: Sequence[str], settings: ReadSettings, habits: Habits
-) -> Plan:
+) -> Conversion:
     separator = part.source.separator
     mark = decimal_mark(part.evidence.values()) or settings.decimal
     mark = mark or (POINT if separator == COMMA else habits.mark)
@@ -82,14 +82,16 @@ def make_plan(
                     target_marks[name] = choice.spelling
     types = {name: STORED.get(kind, pa.string()) for name, kind in kinds.items()}
     doubts = {name: choice for name, choice in choices.items() if choice.doubt}
-    return Plan(types | dict.fromkeys(targets, pa.string()), spellings, target_marks, doubts)
+    return Conversion(types | dict.fromkeys(targets, pa.string()), spellings, target_marks, doubts)
 
 
-def settle_doubts(part: Part, plan: Plan, settings: ReadSettings, retypable: bool = True) -> list[str]:
+def settle_doubts(
+    part: Part, conversion: Conversion, settings: ReadSettings, retypable: bool = True
+) -> list[str]:
     """Raise for the first column that cannot be read safely. Returns notes on the losses the user allowed."""
-    declared = match_names(plan.doubts, list(settings.types))
+    declared = match_names(conversion.doubts, list(settings.types))
     notes = []
-    for name, choice in plan.doubts.items():
+    for name, choice in conversion.doubts.items():
         where = f"{part.source.path}: column {name!r}"
         if choice.doubt == "ambiguous":
             if ambiguity := _ambiguity(part, name, choice):

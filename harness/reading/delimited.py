@@ -1,0 +1,137 @@
+"""Delimited text. DuckDB finds the separator and parses every row."""
+
+import glob
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property, reduce
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from harness.base.errors import InputError, describe
+from harness.reading.database import connect, literal
+from harness.reading.header import QUOTED, Expected, column_names, find_start, records, tabbed
+from harness.reading.limits import MAX_LINE_BYTES, check_width
+from harness.reading.sources import Batches, Source, batch_rows
+from harness.reading.strings import trimmed
+from harness.reading.textfile import TextFile
+
+HEAD_RECORDS = 60
+DIALECT = """quote='"', escape='"', comment='', skip=0, hive_partitioning=false, compression='none'"""
+
+
+class TextSource(Source):
+    """Cells come as trimmed strings, null where blank; blank rows are left out."""
+
+    def __init__(self, file: TextFile, expected: Expected) -> None:
+        self._file = file
+        with closing(file.lines()) as lines:
+            head = list(islice((record for record in records(lines) if record.phrases()), HEAD_RECORDS))
+        if not head:
+            raise InputError(f"{file.path} is empty.")
+        self._row_bytes = sum(len(record.text) for record in head) // len(head)
+        self._start = start = find_start(head, expected)
+        self.path = file.path
+        self.has_header = start.is_header
+        self.header = column_names(file.path, self._first_cells(), start, expected)
+        super().__init__(file.path, [name for name in self.header if name])
+
+    def batches(self) -> Batches:
+        width = self.header.index(self.names[-1]) + 1  # the parser lets blank cells follow
+        rows = batch_rows(self._row_bytes + 4 * width, width)
+        done = 0
+        with self._parsed(self._plain_file, width, rows, header=self.has_header) as chunks:
+            for chunk in chunks:
+                batch = self._fitted(chunk, done)
+                done += batch.num_rows
+                yield batch
+
+    def places(self, rows: Sequence[int]) -> list[str]:
+        blank = re.compile(rf'(\s|""|{re.escape(self.separator)})*')
+        with closing(self._file.lines()) as lines:
+            below = (each for each in records(lines) if each.line >= self._start.line + self.has_header)
+            filled = islice((each.line for each in below if not blank.fullmatch(each.text)), max(rows) + 1)
+            found = {row: line for row, line in enumerate(filled) if row in rows}
+        return [f"line {found[row]}" if row in found else f"row {row + 1}" for row in rows]
+
+    @cached_property
+    def _plain_file(self) -> Path:
+        skip = self._start.line - 1
+        return (
+            self._file.copy(map(tabbed, self._file.lines(skip)))
+            if self._start.spaced
+            else self._file.plain(skip)
+        )
+
+    def _first_cells(self) -> list[str]:
+        """The cells of the table's first line, whose separator holds for all."""
+        text = tabbed(self._start.text) if self._start.spaced else self._start.text
+        unquoted = QUOTED.sub("x", text)
+        # A comma inside a name or a number must not outvote the separator.
+        outline = self._file.copy([re.sub(r", |(?<=\d),(?=\d)", " ", unquoted)])
+        with connect() as connection:
+            sniffed = connection.sql(f"SELECT Delimiter FROM sniff_csv({_sql_path(outline)}, {DIALECT})")
+            self.separator = sniffed.fetchall()[0][0]
+        width = unquoted.count(self.separator) + 1
+        check_width(self.path, width)
+        with self._parsed(self._file.copy([text]), width, 1, header=False) as chunks:
+            return [(column[0].as_py() or "").strip() for column in next(chunks).columns]
+
+    @contextmanager
+    def _parsed(self, file: Path, width: int, rows: int, header: bool) -> Iterator[Iterator[pa.RecordBatch]]:
+        import duckdb
+
+        columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(width))
+        query = f"""FROM read_csv(
+            {_sql_path(file)}, {DIALECT}, delim={literal(self.separator)}, header={header}, auto_detect=false,
+            columns={{{columns}}}, 
+            max_line_size={MAX_LINE_BYTES}, buffer_size={MAX_LINE_BYTES}
+        )"""
+        try:
+            with connect() as connection:
+                relation = connection.sql(query)
+                stream = getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader  # < 1.5
+                with stream(rows) as reader:
+                    yield iter(reader)
+        except (duckdb.InvalidInputException, OSError, pa.ArrowException) as error:
+            raise InputError(self._explained(error)) from None
+
+    def _explained(self, error: Exception) -> str:
+        """The parser's complaint in the user's terms. It counts rows, where the user counts lines."""
+        if not (row := re.search(r"on Line: (\d+)", str(error))):
+            return f"{self.path} cannot be read as a table: {describe(error)}"
+        with closing(self._file.lines()) as lines:  # raises for a line that is too long or does not decode
+            starts = (record.line for record in records(lines) if record.line >= self._start.line)
+            line = next(islice(starts, int(row[1]) - 1, None), row[1])
+        if cells := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", str(error)):
+            return (
+                f"{self.path}, line {line} has {cells[2]} cell{'' if cells[2] == '1' else 's'} where the table "
+                f"has {cells[1]} columns. Correct or remove the line; a cell that holds {self.separator!r} "
+                "needs quotes around it."
+            )
+        return (
+            f"{self.path}, line {line} opens a quote that is not closed where its cell ends. "
+            'Close it; inside a quoted cell, write a quote as "".'
+        )
+
+    def _fitted(self, chunk: pa.RecordBatch, start: int) -> pa.RecordBatch:
+        """The named columns of the rows that are not blank."""
+        cells = [trimmed(column) for column in chunk.columns]
+        if all(column.null_count for column in cells):
+            filled = reduce(pc.or_, (column.is_valid() for column in cells))
+            cells = [column.filter(filled) for column in cells]
+        for name, column in zip(self.header, cells, strict=False):
+            if not name and column.null_count < len(column):
+                place = self.places([start + pc.index(column.is_valid(), True).as_py()])[0]
+                raise InputError(
+                    f"{self.path}, {place} has a value in a column without a name. Name the column."
+                )
+        named = [column for name, column in zip(self.header, cells, strict=False) if name]
+        return pa.record_batch(named, names=self.names)
+
+
+def _sql_path(file: Path) -> str:
+    return literal(glob.escape(str(file.absolute())))
