@@ -1,4 +1,4 @@
-"""A conversion says how each column of a file becomes a column of the dataset."""
+"""How each column of a file becomes a column of the dataset."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ STORED: dict[Kind, pa.DataType] = {"number": pa.float64(), "date": TIMESTAMP}
 
 @dataclass(frozen=True)
 class Conversion:
-    """Two equal conversions write the same Parquet."""
+    """Two equal ones write the same Parquet."""
 
     types: dict[str, pa.DataType]
     spellings: dict[str, str]  # of the number and date columns that the file has

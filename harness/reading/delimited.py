@@ -87,7 +87,7 @@ class TextSource(Source):
         columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(width))
         query = f"""FROM read_csv(
             {_sql_path(file)}, {DIALECT}, delim={literal(self.separator)}, header={header}, auto_detect=false,
-            columns={{{columns}}}, 
+            columns={{{columns}}},
             max_line_size={MAX_LINE_BYTES}, buffer_size={MAX_LINE_BYTES}
         )"""
         try:
@@ -107,10 +107,10 @@ class TextSource(Source):
             starts = (record.line for record in records(lines) if record.line >= self._start.line)
             line = next(islice(starts, int(row[1]) - 1, None), row[1])
         if cells := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", str(error)):
+            found = "1 cell" if cells[2] == "1" else f"{cells[2]} cells"
             return (
-                f"{self.path}, line {line} has {cells[2]} cell{'' if cells[2] == '1' else 's'} where the table "
-                f"has {cells[1]} columns. Correct or remove the line; a cell that holds {self.separator!r} "
-                "needs quotes around it."
+                f"{self.path}, line {line} has {found} where the table has {cells[1]} columns. "
+                f"Correct or remove the line; a cell that holds {self.separator!r} needs quotes around it."
             )
         return (
             f"{self.path}, line {line} opens a quote that is not closed where its cell ends. "

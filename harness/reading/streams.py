@@ -34,6 +34,8 @@ def is_parquet_folder(path: Path) -> bool:
     """Whether `path` is one table in several files, as Spark writes it."""
     if not path.is_dir() or path.name.startswith("."):
         return False
+    if path.suffix.casefold() == ".parquet":
+        return True
     entries = (entry for entry in path.iterdir() if entry.name[0] not in "._")
     return all(
         is_parquet_folder(entry) if "=" in entry.name else re.fullmatch(SHARD, entry.name)

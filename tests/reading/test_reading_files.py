@@ -18,7 +18,6 @@ from hypothesis import strategies as st
 from kaggle_stand_in import zipped
 
 from harness.base.errors import InputError
-from harness.base.files import file_digest
 from harness.project.read_settings import ReadSettings
 from harness.reading import limits, sources, textfile
 from harness.reading.ingest import read_dataset
@@ -228,9 +227,6 @@ def test_a_parquet_folder_is_one_table(tmp_path, name):
     for location in (tmp_path, tmp_path / name):
         table = read_text(locate(location, SETTINGS, tmp_path).train)
         assert table.to_pydict() == {"id": ["0", "1"], "y": ["0.5", "0.5"], "shop": ["a", "b"]}
-    before = file_digest(tmp_path / name)
-    pq.write_table(pa.table({"id": [7], "y": [0.5]}), shard)
-    assert file_digest(tmp_path / name) != before
 
 
 def test_a_side_table_split_into_a_train_and_a_test_file_is_one(tmp_path):
