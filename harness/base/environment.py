@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
 from harness.base.errors import InputError
 from harness.base.files import digest, file_digest
@@ -38,7 +39,30 @@ def is_library(file: str) -> bool:
         return file.startswith("<frozen")
     # By the folder's name too: a .pth file or PYTHONPATH may add another environment's packages.
     installed = file.startswith(_library_folders()) or re.search(r"[/\\](site|dist)-packages[/\\]", file)
-    return bool(installed) and not file.startswith(f"{PACKAGE}{os.sep}bundled{os.sep}")
+    if installed:
+        return not file.startswith(f"{PACKAGE}{os.sep}bundled{os.sep}")
+    return any(part.name in installed_names(str(part.parent)) for part in (Path(file), *Path(file).parents))
+
+
+@cache
+def installed_names(directory: str) -> frozenset[str]:
+    """What `pip install --target` has put in `directory`, which may hold the user's own files too."""
+    names: set[str] = set()
+    with suppress(OSError):
+        for record in Path(directory).glob("*.dist-info/RECORD"):
+            lines = record.read_text(errors="replace").splitlines()
+            names.update(re.split("[/,]", line)[0] for line in lines)
+    return frozenset(names)
+
+
+def is_editable(module: ModuleType) -> bool:
+    """Whether `module` is the user's."""
+    return module.__name__ == "__main__" or bool(places(module))
+
+
+def holding_file(path: Path) -> Path | None:
+    """The file at `path`, or the zip that it was imported from."""
+    return next((each for each in (path, *path.parents) if each.is_file()), None)
 
 
 def places(module: object) -> list[str]:
@@ -47,7 +71,8 @@ def places(module: object) -> list[str]:
     file = attributes.get("__file__")
     # Iterating a folder's `__path__` would look up its parent, which may be forgotten already.
     found = [file] if isinstance(file, str) else getattr(attributes.get("__path__"), "_path", [])
-    return [place for place in found if not is_library(place)]
+    # PyTorch gives the modules that it makes up a bare file name.
+    return [place for place in found if os.sep in place and not is_library(place)]
 
 
 def distributions() -> list[str]:

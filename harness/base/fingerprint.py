@@ -1,17 +1,17 @@
 """Keys for plugin objects that change when their behaviour may have changed.
 
 The user's functions and classes are keyed by their bytecode and by everything that they refer to, so a
-comment changes nothing and an edited helper or constant does. Installed code is keyed by name and version.
+comment changes nothing and an edited helper or constant does. Where the bytecode cannot tell what that is,
+any edit counts. Installed code is keyed by name and version.
 """
 
 import copyreg
-import dis
 import hashlib
-import importlib
-import importlib.util
 import sys
 from collections.abc import Iterator
-from functools import cache, singledispatch
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, lru_cache, singledispatch
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
@@ -19,8 +19,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.base.environment import is_library, places, versions
+from harness.base.environment import holding_file, is_editable, is_library, versions
 from harness.base.files import file_digest
+from harness.base.reads import note_read
+from harness.base.references import references
 
 ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes)
 CLASS_BOOKKEEPING = {
@@ -29,8 +31,20 @@ CLASS_BOOKKEEPING = {
 }
 
 
-def fingerprint(*objects: Any, salt: str = "") -> str:
-    """`salt` covers the files that the user's functions may read; without such a function it is left out."""
+@dataclass(frozen=True)
+class Salt:
+    """What the user's functions may depend on without referring to it."""
+
+    files: str = ""  # the files that they may read, and what importing their modules does
+    code: str = ""  # all of the user's code
+    once: str = field(default="", repr=False)  # new for each run that is given code which is in no file
+
+
+UNSALTED = Salt()
+
+
+def fingerprint(*objects: Any, salt: Salt = UNSALTED) -> str:
+    """A key for `objects`. The `salt` counts only if one of the user's functions is among their parts."""
     hasher = hashlib.sha256()
     seen: dict[int, tuple[int, Any]] = {}  # holds each object, so that its id is not reused
     pending = list(objects)
@@ -45,26 +59,29 @@ def fingerprint(*objects: Any, salt: str = "") -> str:
                 seen[id(item)] = len(seen), item
             members = list(parts(item))
             if isinstance(item, FunctionType) and not is_library(item.__code__.co_filename):
-                members.append(salt)
+                members += _surrounding(item, salt)
             hasher.update(f"{type(item).__name__}:{len(members)};".encode())
             pending.extend(members)
     return hasher.hexdigest()[:24]
 
 
+def _surrounding(function: FunctionType, salt: Salt) -> list[Any]:
+    found = references(function)
+    return [*found.values, salt.files, None if found.complete else (salt.code, salt.once)]
+
+
 @singledispatch
 def parts(item: Any) -> Iterator[Any]:
     """What identifies `item`. Register a type here if what it pickles is not that."""
-    if wrapped := getattr(item, "__dict__", {}).get("__wrapped__"):
-        yield wrapped
-        return
+    wrapped = getattr(item, "__dict__", {}).get("__wrapped__")
     reducer = copyreg.dispatch_table.get(type(item))
     try:
         reduced = reducer(item) if reducer else item.__reduce_ex__(4)
-    except TypeError:  # a lock or a stream: no state that bears on a result
-        yield type(item)
+    except Exception:  # a lock, a stream or a session
+        yield type(item), wrapped
         return
     if isinstance(reduced, str):
-        yield reduced
+        yield reduced, wrapped
     else:
         yield from (list(part) if isinstance(part, Iterator) else part for part in reduced)
 
@@ -86,7 +103,7 @@ def _mapping(item: dict[Any, Any]) -> Iterator[Any]:
 @parts.register(set)
 @parts.register(frozenset)
 def _set(item: set[Any]) -> Iterator[Any]:
-    yield from sorted(map(fingerprint, item))
+    yield from sorted(item, key=fingerprint)
 
 
 @parts.register
@@ -108,7 +125,16 @@ def _frame(item: pd.DataFrame) -> Iterator[Any]:
 
 @parts.register
 def _path(item: Path) -> Iterator[Any]:
-    yield file_digest(item) if item.is_file() else item.name
+    if item.is_file():
+        note_read(item)
+        yield file_digest(item)
+    else:
+        yield item.name
+
+
+@parts.register(type(lru_cache(print)))
+def _cached(item: Any) -> Iterator[Any]:
+    yield _attributes(item)
 
 
 @parts.register(staticmethod)
@@ -129,8 +155,8 @@ def _code(item: CodeType) -> Iterator[Any]:
 
 @parts.register
 def _module(item: ModuleType) -> Iterator[Any]:
-    if _is_editable(item):
-        yield {name: value for name, value in vars(item).items() if not name.startswith("__")}
+    if is_editable(item):
+        yield _attributes(item), vars(item).get("__getattr__")
     else:
         yield _installed(item.__name__)
 
@@ -143,7 +169,7 @@ def _builtin(item: BuiltinFunctionType) -> Iterator[Any]:
 @parts.register
 def _class(item: type) -> Iterator[Any]:
     module = sys.modules.get(item.__module__)
-    if module is not None and not _is_editable(module):
+    if module is not None and not is_editable(module):
         yield item.__qualname__, _installed(item.__module__)
     else:
         yield item.__qualname__, item.__bases__
@@ -152,51 +178,26 @@ def _class(item: type) -> Iterator[Any]:
 
 @parts.register
 def _function(item: FunctionType) -> Iterator[Any]:
-    installed = is_library(item.__code__.co_filename)
-    if installed and getattr(sys.modules.get(item.__module__), item.__qualname__, None) is item:
+    module = sys.modules.get(item.__module__)
+    is_importable = module is not None and getattr(module, item.__qualname__, None) is item
+    if is_library(item.__code__.co_filename) and module and is_importable and not is_editable(module):
         yield item.__qualname__, _installed(item.__module__)
         return
-    yield item.__code__, item.__defaults__, item.__kwdefaults__
-    codes = list(_nested(item.__code__))
-    attributes = dict.fromkeys(name for code in codes for name in code.co_names)
-    referents = [cell.cell_contents for cell in item.__closure__ or ()]
-    if not installed:
-        referents += [value for code in codes for value in _referenced(code, item.__globals__)]
-    for value in referents:
-        if isinstance(value, ModuleType) and _is_editable(value) and "getattr" not in attributes:
-            yield [vars(value)[name] for name in attributes if name in vars(value)]
-        else:
-            yield value
+    yield item.__code__, item.__defaults__, item.__kwdefaults__, _attributes(item)
+    for cell in item.__closure__ or ():
+        with suppress(ValueError):  # not assigned yet
+            yield cell.cell_contents
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-def _referenced(code: CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
-    """The globals that `code` reads, and the modules that it imports when it runs."""
-    for instruction in dis.get_instructions(code):
-        name = instruction.argval
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME") and name in namespace:
-            yield namespace[name]
-        elif instruction.opname == "IMPORT_NAME" and name:
-            package = name.partition(".")[0]
-            spec = importlib.util.find_spec(package)
-            found = spec and ([spec.origin] if spec.has_location else spec.submodule_search_locations)
-            editable = any(not is_library(str(place)) for place in found or ())
-            yield importlib.import_module(name) if editable else versions(package)
-
-
-def _is_editable(module: ModuleType) -> bool:
-    return module.__name__ == "__main__" or bool(places(module))
+def _attributes(item: Any) -> dict[str, Any]:
+    """Those that Python did not put there for its own use."""
+    return {name: value for name, value in vars(item).items() if name[:2] != "__" or name == "__wrapped__"}
 
 
 @cache
 def _installed(module: str) -> str:
     package = module.partition(".")[0]
     file = getattr(sys.modules.get(module), "__file__", None)
-    source = file_digest(Path(file)) if file and file.endswith(".py") else None
+    holder = holding_file(Path(file)) if isinstance(file, str) and file.endswith(".py") else None
+    source = holder and file_digest(holder)
     return f"{module} {versions(package)} {getattr(sys.modules.get(package), '__version__', '')} {source}"

@@ -19,12 +19,13 @@ import cloudpickle
 
 from harness.base.environment import is_library, places
 from harness.base.errors import HarnessError, InputError, describe
+from harness.base.reads import recorded_in
 
 
 class Importer:
     def __init__(self, directories: list[Path]) -> None:
         self.directories = directories
-        self.files: set[Path] = set()  # every editable module seen
+        self.files: set[Path] = set()  # every editable module seen, and every file that a plugin read
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -35,7 +36,7 @@ class Importer:
         importlib.invalidate_caches()
         self.forget()
         try:
-            with redirect_stdout(sys.stderr):
+            with redirect_stdout(sys.stderr), recorded_in(self.files):
                 yield
         finally:
             self.forget()

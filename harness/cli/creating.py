@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import harness
 from harness.cli.shared import Data, EngineName, Json, Master, Name, RecipeName, emit
 
 app = typer.Typer()
@@ -31,16 +32,16 @@ def new(
     if context.args and not target:
         context.fail(f"Unexpected argument {context.args[0]!r}. Give the files with --data.")
 
-    from harness.commands.new import creation, writing
+    from harness.commands.new.writing import parse_settings
 
-    created = creation.new(
+    created = harness.new(
         name,
         data=data,
         kaggle=kaggle,
         metric=metric,
         target=[*(target or ()), *context.args],
         id=id_column,
-        settings=writing.parse_settings(settings or ()),
+        settings=parse_settings(settings or ()),
     )
     emit(created, as_json)
 
@@ -57,7 +58,5 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Check the settings, data and plugins on a sample, or a submission file."""
-    from harness.commands.check import checks
-
     options = {"data": data, "models": models, "recipe": recipe, "engine": engine, "master": master}
-    emit(checks.check(name, file, **options), as_json)
+    emit(harness.check(name, file, **options), as_json)

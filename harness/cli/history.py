@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import harness
 from harness.cli.shared import Data, Json, Name, emit
 
 app = typer.Typer()
@@ -18,9 +19,7 @@ def _split(names: str | None) -> list[str]:
 @app.command()
 def runs(name: Name, as_json: Json = False) -> None:
     """List the runs, and what changed between them."""
-    from harness.commands import runs as listing
-
-    emit(listing.runs(name), as_json)
+    emit(harness.runs(name), as_json)
 
 
 @app.command()
@@ -32,9 +31,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Say whether two runs differ by more than noise."""
-    from harness.commands import compare as comparing
-
-    emit(comparing.compare(name, first, second, data=data), as_json)
+    emit(harness.compare(name, first, second, data=data), as_json)
 
 
 @app.command()
@@ -47,9 +44,7 @@ def blend(
     as_json: Json = False,
 ) -> None:
     """Ensemble all stored and imported models that share a run's folds."""
-    from harness.commands import blend as blending
-
-    emit(blending.blend(name, run=run, without=_split(without), out=out, data=data), as_json)
+    emit(harness.blend(name, run=run, without=_split(without), out=out, data=data), as_json)
 
 
 @app.command()
@@ -63,9 +58,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a run's folds, and its out-of-fold and test predictions."""
-    from harness.commands.exchange import exporting
-
-    emit(exporting.export(name, directory, run=run, model=model, format=file_format, data=data), as_json)
+    emit(harness.export(name, directory, run=run, model=model, format=file_format, data=data), as_json)
 
 
 @app.command("import")
@@ -79,9 +72,7 @@ def import_predictions(
     as_json: Json = False,
 ) -> None:
     """Take in predictions made elsewhere on a run's folds, for blending."""
-    from harness.commands.exchange import importing
-
-    emit(importing.import_predictions(name, model, oof, test, run=run, data=data), as_json)
+    emit(harness.import_predictions(name, model, oof, test, run=run, data=data), as_json)
 
 
 @app.command()
@@ -97,9 +88,7 @@ def clean(
     as_json: Json = False,
 ) -> None:
     """Free disk space. Runs and their predictions stay unless you name them."""
-    from harness.commands import clean as cleaning
-
-    cleaned = cleaning.clean(
+    cleaned = harness.clean(
         name, runs=_split(runs), keep=keep, uploaded=uploaded, imports=_split(imports), dry_run=dry_run
     )
     emit(cleaned, as_json)

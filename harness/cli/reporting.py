@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import harness
 from harness.base.display import printable
 from harness.cli.shared import Name
 
@@ -18,8 +19,6 @@ def report(
     out: Annotated[Path | None, typer.Option(help="Write here, not to submissions/NAME/RUN.html.")] = None,
 ) -> None:
     """Write an HTML page on a run's data, models and errors."""
-    from harness.commands.report import page
-
-    result = page.report(name, run, out=out)
+    result = harness.report(name, run, out=out)
     warnings = [f"Warning: {warning}" for warning in result.verdict.warnings]
     print(printable("\n".join([result.verdict.summary, *warnings, f"Report: {result.path}"])))

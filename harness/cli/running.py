@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+import harness
 from harness.cli.shared import Data, EngineName, Json, Master, Models, Name, Preset, RecipeName, emit
 
 app = typer.Typer()
@@ -37,7 +38,18 @@ def run(
     from harness.experiment.request import Request
     from harness.project.options import Options
 
-    options = Options(data, recipe, models, preset, budget, seed, refit, engine, master, fresh=fresh)
+    options = Options(
+        data=data,
+        recipe=recipe,
+        models=models,
+        preset=preset,
+        budget=budget,
+        seed=seed,
+        refit=refit,
+        engine=engine,
+        master=master,
+        fresh=fresh,
+    )
     emit(answer(Request.of(name, options), out, STARTED, submit), as_json)
 
 
@@ -47,12 +59,12 @@ def predict(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Rows with the test file's columns.")],
     run: Annotated[str | None, typer.Option(help="Use this run's models, not the latest run's.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write here, not to standard output.")] = None,
+    data: Annotated[Path | None, typer.Option(help="For a refit: where the run's data has moved to.")] = None,
 ) -> None:
     """Score new rows with a run's models."""
-    from harness.commands import predict as predicting
     from harness.task.submission import write_csv
 
-    predictions = predicting.predict(name, file, run=run, out=out)
+    predictions = harness.predict(name, file, run=run, out=out, data=data)
     if out is None:
         write_csv(predictions, sys.stdout)
 
@@ -68,6 +80,4 @@ def plugins(
     as_json: Json = False,
 ) -> None:
     """List the features, models and metrics, and where each came from."""
-    from harness.commands import plugins as inventory
-
-    emit(inventory.plugins(name, data=data, recipe=recipe, engine=engine), as_json)
+    emit(harness.plugins(name, data=data, recipe=recipe, engine=engine), as_json)

@@ -1,8 +1,7 @@
 """`harness.clean`."""
 
-import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,16 +10,13 @@ from rich import filesize
 
 from harness.base.display import Displayable, Grid
 from harness.base.errors import HarnessError, InputError, listing, suggest
-from harness.base.files import read_json, size_on_disk
-from harness.project.imports import Import, is_blend, read_imports
+from harness.base.files import read_stored_json, size_on_disk
+from harness.project.imports import Import, read_imports
 from harness.project.ledger import read_ledger
 from harness.project.records import Run
 from harness.project.store import Store, predictor_key
 from harness.project.workspace import competition_names, find_competition, find_workspace
 from harness.specs import names
-
-# A key as `digest` spells it. In a pickle a length comes before it and an instruction after.
-KEY = re.compile(rb"[0-9a-f]{24}")
 
 
 @dataclass(frozen=True)
@@ -92,14 +88,14 @@ def clean(
 
 def _newest_first(store: Store) -> list[Run]:
     runs = store.all_runs()[::-1]
-    latest = store.load_run().run if runs else None
+    latest = store.latest_id()
     return sorted(runs, key=lambda run: run.run != latest)
 
 
 def _doomed_runs(
     store: Store, named: list[str], keep: int | None, uploaded: bool, notes: list[str]
 ) -> set[str]:
-    chosen = {store.load_run(prefix).run for prefix in named}
+    chosen = set(map(store.full_id, named))
     old = set() if keep is None else {run.run for run in _newest_first(store)[keep:]}
     if uploaded or not chosen | old:
         return chosen | old
@@ -122,7 +118,11 @@ def _doomed_imports(store: Store, named: list[str]) -> list[Import]:
 def _sweep(store: Store, runs: set[str], imports: list[Import], result: Cleaned) -> None:
     garbage = _garbage(store, runs, imports)
     sizes = {kind: sum(map(size_on_disk, paths)) for kind, paths in garbage.items() if paths}
-    result.freed.update({store.folder.name: sizes} if sizes else {})
+    if sizes:
+        result.freed[store.folder.name] = sizes
+    for file in sorted(store.damaged):
+        if file.stem not in runs:
+            result.notes.append(f"No predictions were removed, since the damaged {file} may refer to them.")
     result.removed_runs.extend(sorted(runs))
     if result.dry_run:
         return
@@ -143,16 +143,20 @@ def _garbage(store: Store, doomed: set[str], imports: list[Import]) -> dict[str,
     needed |= {key for each in read_imports(store) if each not in imports for key in (each.trial, each.plan)}
     latest = [run.run for run in runs[:1]]
     files = [file for run in doomed for file in store.folder.submissions.glob(f"{run}.*")]
+    answers = {file: read_stored_json(file) or {} for file in store.answered.glob("[!.]*")}
+    unreferenced = [
+        path for each in (store.trials, store.plans, store.templates) for path in _others(each, needed)
+    ]
+    if any(file.stem not in doomed for file in store.damaged):  # it may refer to any of them
+        unreferenced = []
     return {
         "runs": [*(store.runs / f"{run}.json" for run in doomed), *files],
         "unfinished and repeated work": [
-            *(file for file in store.answered.glob("[!.]*") if read_json(file)["run"] not in latest),
+            *(file for file, answer in answers.items() if answer.get("run") not in {run.run for run in runs}),
             *store.outputs.glob("*"),
         ],
-        "models of earlier runs": _others(store.models, _reachable(store, _model_keys(store, runs[:1]))),
-        "predictions of no run": [
-            p for f in (store.trials, store.plans, store.templates) for p in _others(f, needed)
-        ],
+        "models of earlier runs": _others(store.models, _pickles_of(store, latest)),
+        "predictions of no run": unreferenced,
         "parsed files and features": [
             *_others(store.datasets, {run.keys["dataset"] for run in runs[:1]}),  # its report reads them
             *store.unpacked.glob("*"),
@@ -165,20 +169,11 @@ def _others(folder: Path, keys: set[Any]) -> list[Path]:
     return [path for path in folder.glob("*") if path.name.partition(".")[0] not in keys]
 
 
-def _model_keys(store: Store, runs: list[Run]) -> Iterable[str]:
+def _pickles_of(store: Store, runs: list[str]) -> set[str]:
+    """Without a list of references, a predictor is of release 0.1.0 and is refitted in any case."""
+    found = set()
     for run in runs:
-        yield predictor_key(run.run)
-        for model in run.models if not is_blend(run) else ():
-            if (file := store.trials / str(model.trial) / "trial.json").exists():
-                yield from (key for keys in read_json(file)["fold_models"] for key in keys)
-
-
-def _reachable(store: Store, roots: Iterable[str]) -> set[str]:
-    """`roots` and the pickles that they name. Loading one would run code, so its bytes are searched."""
-    found, pending = set(), list(roots)
-    while pending:
-        if (key := pending.pop()) not in found:
-            found.add(key)
-            if (file := store.models / key).is_file():
-                pending += {match.decode() for match in KEY.findall(file.read_bytes())}
+        references = read_stored_json(store.references(run))
+        if references is not None:
+            found |= {predictor_key(run), *references}
     return found

@@ -43,21 +43,28 @@ class History(Displayable):
         alike = [r for r in self.runs if (r.metric, r.keys["plan"]) == (latest.metric, latest.keys["plan"])]
         return (max if latest.greater_is_better else min)(alike, key=lambda run: run.cv_score)
 
+    def _public(self, run: Run) -> str:
+        if run.run not in self.public_scores:
+            return ""
+        return number(self.public_scores[run.run]) or "uploaded"
+
     def grid(self) -> Grid:
         rows = [
             [
                 run.run,
                 run.created[:16].replace("T", " "),
                 f"{run.metric} {number(run.cv_score)}",
-                number(self.public_scores.get(run.run)) or "uploaded" * (run.run in self.public_scores),
+                self._public(run),
                 "; ".join(self.changes[run.run]),
             ]
             for run in self.runs
         ]
         best = self.best
         footer = [f"Latest: {self.latest}. Best on its folds: {best.run}."] if best else []
-        footer = footer or [f"None yet. Start with: harness run {self.competition}"]
-        footer += [f"Imported: {listing(self.imports, 20)}."] if self.imports else []
+        if not self.runs:
+            footer.append(f"None yet. Start with: harness run {self.competition}")
+        if self.imports:
+            footer.append(f"Imported: {listing(self.imports, 20)}.")
         header = ["run", "time (UTC)", "CV score", "public", "what changed"]
         return Grid(f"Runs of {self.competition}", header, rows, footer)
 
@@ -65,7 +72,9 @@ class History(Displayable):
 def runs(name: str, *, workspace: Path | str | None = None) -> History:
     """The runs of the competition `name`, and what changed from each to the next."""
     store = Store(find_competition(name, workspace))
-    records, found, previous = store.all_runs(), {}, None
+    records = store.all_runs()
+    found = {}
+    previous = None
     for run in records:
         if is_blend(run):
             found[run.run] = [f"blend of {len(run.models)} stored models"]
@@ -73,8 +82,14 @@ def runs(name: str, *, workspace: Path | str | None = None) -> History:
             found[run.run] = changes(previous, run) if previous else [f"models: {listing(_models(run), 8)}"]
             previous = run
     public = {entry.run: entry.public_score for entry in read_ledger(store.folder) if entry.run}
-    latest = store.load_run().run if records else None
-    return History(name, records, found, public, latest, [each.name for each in read_imports(store)])
+    return History(
+        competition=name,
+        runs=records,
+        changes=found,
+        public_scores=public,
+        latest=store.latest_id(),
+        imports=[each.name for each in read_imports(store)],
+    )
 
 
 def changes(before: Run, after: Run) -> list[str]:
@@ -116,5 +131,7 @@ def _differences(kind: str, old: Mapping[str, str], new: Mapping[str, str], edit
         "changed": [name for name in new if edits and name in old and old[name] != new[name]],
     }
     return [
-        f"{verb} {kind}{'s' * (len(names) > 1)} {listing(names)}" for verb, names in groups.items() if names
+        f"{verb} {kind}{'s' if len(names) > 1 else ''} {listing(names)}"
+        for verb, names in groups.items()
+        if names
     ]

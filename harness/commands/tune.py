@@ -13,14 +13,13 @@ from typing import Any
 
 import numpy as np
 import optuna
-from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.storages.journal import JournalStorage
 from optuna.trial import FrozenTrial, TrialState
-from sklearn.model_selection import ParameterGrid
 
 from harness.base.display import Displayable, Grid
 from harness.base.errors import HarnessError, InputError
 from harness.base.files import digest
-from harness.base.importing import blamed_on
+from harness.base.fingerprint import fingerprint
 from harness.experiment.experiment import Experiment, open_experiment
 from harness.experiment.lineup import chosen_models
 from harness.experiment.registry import chosen
@@ -28,14 +27,15 @@ from harness.experiment.request import Request
 from harness.pipeline.train import train_and_publish
 from harness.project.options import Options
 from harness.project.records import Run
-from harness.specs import Model, Range
-from harness.training.estimators import with_settings
+from harness.specs import Model
+from harness.task.folds import Split
+from harness.training import spaces
+from harness.training.journal import opened_journal
 from harness.training.trainer import Outcome, Trainer
 from harness.training.trials import Trial
 from harness.training.tuned import resolved, save_tuned
 
 PRUNING_FOLDS = 2
-GRID_POINTS, MAX_GRID = 3, 2000
 SETTLED = (TrialState.COMPLETE, TrialState.PRUNED)
 
 
@@ -78,18 +78,38 @@ def tune(
     A second call carries on with the study. `seconds` ends the search early; `options` are those of `run`.
     """
     deadline = math.inf if seconds is None else time.monotonic() + seconds
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
     with open_experiment(Request.of(name, Options(workspace=workspace, **options))) as experiment:
         _ = experiment.template
-        search = _Search(experiment, chosen(experiment.models, [model], "model")[0], grid)
-        with experiment.trainer() as trainer:
+        (base,) = chosen(experiment.models, [model], "model")
+        _require_tunable(experiment, base)
+        with (
+            opened_journal(_journal_file(experiment, base, grid)) as storage,
+            experiment.trainer() as trainer,
+        ):
+            search = _Search(experiment, base, grid, storage)
             search.run(trainer, trials, deadline)
             points = search.winners()
-            save_tuned(experiment.store, experiment.plan_key, search.model, points)
+            completed, pruned = (len(search.study.get_trials(False, [state])) for state in SETTLED)
+            save_tuned(experiment.store, experiment.plan_key, experiment.task.metric.name, base, points)
             models, stackers = chosen_models(experiment, also=[model, f"{model}_tuned"])
             run = train_and_publish(experiment, trainer, list(map(experiment.trial, models)), stackers)
-    counts = [len(search.study.get_trials(False, [state])) for state in SETTLED]
-    return Tuning(model, resolved(search.model, points[-1]), counts[0], counts[1], run)
+    return Tuning(
+        model=model, settings=resolved(base, points[-1]), completed=completed, pruned=pruned, run=run
+    )
+
+
+def _first_repeat(experiment: Experiment) -> list[Split]:
+    return [split for split in experiment.plan.splits if split.repeat == 0]
+
+
+def _require_tunable(experiment: Experiment, model: Model) -> None:
+    if not model.space or model.stacker:
+        raise InputError(f"The model {model.name!r} has nothing to tune. Give it a `space` in its plugin.")
+    if len(_first_repeat(experiment)) <= PRUNING_FOLDS:
+        raise InputError(
+            "Tuning scores each fold with settings chosen on the others, so [cv] needs 3 folds or more."
+        )
+    experiment.engine.admit(experiment.task, [], [model])
 
 
 @dataclass
@@ -100,27 +120,21 @@ class _Attempt:
     trial: Trial | None = None
 
 
+def _journal_file(experiment: Experiment, model: Model, grid: bool) -> Path:
+    """A search holds for one model on one table and its folds, and for one metric."""
+    metric = fingerprint(experiment.task.metric, salt=experiment.bench.salt)
+    key = digest(experiment.trial(model).key, repr(dict(model.space)), grid, metric)
+    return experiment.store.tuned / f"{key}.log"
+
+
 class _Search:
-    def __init__(self, experiment: Experiment, model: Model, grid: bool) -> None:
-        self.experiment, self.model, self.grid = experiment, model, grid
-        self.splits = [split for split in experiment.plan.splits if split.repeat == 0]
-        if not model.space or model.stacker:
-            raise InputError(
-                f"The model {model.name!r} has nothing to tune. Give it a `space` in its plugin."
-            )
-        if len(self.splits) <= PRUNING_FOLDS:
-            raise InputError(
-                "Tuning scores each fold with settings chosen on the others, so [cv] needs 3 folds or more."
-            )
-        experiment.engine.admit(experiment.task, [], [model])
-        base = experiment.trial(model)
-        journal = experiment.store.tuned / f"{digest(base.key, repr(dict(model.space)), grid)}.log"
-        journal.parent.mkdir(parents=True, exist_ok=True)
-        storage = JournalStorage(JournalFileBackend(str(journal)))
+    def __init__(self, experiment: Experiment, model: Model, grid: bool, storage: JournalStorage) -> None:
+        self.experiment = experiment
+        self.model = model
+        self.grid = grid
+        self.splits = _first_repeat(experiment)
         pruner = optuna.pruners.NopPruner() if grid else optuna.pruners.MedianPruner(len(self.splits))
-        self.study = optuna.create_study(
-            storage=storage, study_name="study", pruner=pruner, load_if_exists=True
-        )
+        self.study = spaces.new_study(storage=storage, study_name="study", pruner=pruner, load_if_exists=True)
         self.study.sampler = optuna.samplers.TPESampler(
             seed=experiment.config.cv.seed + len(self.study.trials)
         )
@@ -151,36 +165,18 @@ class _Search:
         queued = [
             each.system_attrs["fixed_params"] for each in self.study.get_trials(False, [TrialState.WAITING])
         ]
-        points = self._grid() if self.grid else [each.params for each in unfinished]
+        points = spaces.grid_points(self.model) if self.grid else [each.params for each in unfinished]
         points = [point for point in points if point not in settled]
         for point in points:
             if point not in queued:
                 self.study.enqueue_trial(point)
         return len(points) if self.grid else wanted - len(settled)
 
-    def _grid(self) -> list[dict[str, Any]]:
-        axes: dict[str, Any] = {}
-        for name, span in self.model.space.items():
-            if isinstance(span, Range):
-                values = (np.geomspace if span.log else np.linspace)(span.low, span.high, GRID_POINTS)
-                axes[name] = np.unique(values.round().astype(int) if span.whole else values).tolist()
-            else:
-                axes[name] = list(range(len(span)))
-        if len(grid := ParameterGrid(axes)) > MAX_GRID:
-            raise InputError(
-                f"The grid has {len(grid)} points; the limit is {MAX_GRID}. Search without --grid."
-            )
-        return list(grid)
-
     def _begin(self, trainer: Trainer) -> None:
-        with warnings.catch_warnings(action="ignore"), blamed_on(f"The space of {self.model.name!r}"):
-            suggestion = self.study.ask(
-                {name: _distribution(span) for name, span in self.model.space.items()}
-            )
-            estimator = with_settings(self.model.estimator, resolved(self.model, suggestion.params))
-        model = replace(
-            self.model, name=f"{self.model.name}@{digest(suggestion.params)[:6]}", estimator=estimator
-        )
+        with warnings.catch_warnings(action="ignore"):
+            suggestion = spaces.suggestion(self.study, self.model)
+        name = f"{self.model.name}@{digest(suggestion.params)[:6]}"
+        model = spaces.at_point(self.model, suggestion.params, name)
         if model.name in self.attempts:  # a small space offers a point twice
             self.study.tell(suggestion, state=TrialState.PRUNED)
             return
@@ -249,11 +245,3 @@ class _Search:
 
         best = map(best_without, [*range(len(self.splits)), None])
         return [each.params | ({"rounds": r} if (r := each.user_attrs["rounds"]) else {}) for each in best]
-
-
-def _distribution(span: Any) -> optuna.distributions.BaseDistribution:
-    if not isinstance(span, Range):
-        return optuna.distributions.CategoricalDistribution(range(len(span)))
-    if span.whole:
-        return optuna.distributions.IntDistribution(int(span.low), int(span.high), span.log)
-    return optuna.distributions.FloatDistribution(span.low, span.high, span.log)

@@ -7,15 +7,13 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from harness.base.environment import harness_digest
 from harness.base.errors import InputError, suggest
-from harness.base.files import digest
 from harness.base.fingerprint import fingerprint
 from harness.base.progress import Progress
 from harness.engines import open_engine
 from harness.ensemble.judge import Judge
 from harness.experiment.filtering import RowFilter
-from harness.experiment.keys import fitting_key, plan_key, side_files_key
+from harness.experiment.keys import fitting_key, plan_key, salt_of
 from harness.experiment.planning import plan_folds
 from harness.experiment.registry import chosen
 from harness.experiment.request import Request
@@ -100,14 +98,21 @@ class Experiment(Survey):
             scheme=self.plan.scheme,
             test=self.plan.test,
             key=fitting_key(self.dataset, self.task, self.labels, self.plan),
-            salt=side_files_key(self.request, self.competition),
+            salt=self.catalogue.salt,
         )
 
     @cached_property
     def catalogue(self) -> Catalogue:
         fitted = {name: feature for name, feature in self.features.items() if isinstance(feature, Fitted)}
         active = [feature.name for feature in self.active if isinstance(feature, Fitted)]
-        return Catalogue(self.table, self.config.hidden_columns, fitted, active, self.fingerprints)
+        return Catalogue(
+            table=self.table,
+            hidden=self.config.hidden_columns,
+            fitted=fitted,
+            active=active,
+            keys=self.fingerprints,
+            salt=salt_of(self.request, self.competition, self.importer),
+        )
 
     @cached_property
     def filtered(self) -> RowFilter:
@@ -158,7 +163,7 @@ def _built(survey: Survey, engine: Engine) -> Experiment:
     config = survey.request.config
     features = survey.registry.collect("harness_features", competition=survey.competition)
     models = survey.registry.collect("harness_models", competition=survey.competition)
-    salt = side_files_key(survey.request, survey.competition)
+    salt = salt_of(survey.request, survey.competition, survey.importer)
     fingerprints = {name: fingerprint(feature, salt=salt) for name, feature in features.items()}
     active = chosen(features, config.features, "feature")
     asked = [m for m in models.values() if (m.name in config.models if config.models else m.default)]
@@ -195,6 +200,6 @@ def feature_job(survey: Survey, active: list[Feature]) -> FeatureJob:
         features=[feature for feature in active if isinstance(feature, LabelFree)],
         origins={feature.name: survey.registry.sources[feature].origin for feature in active},
         cache=request.store.features,
-        salt=digest(side_files_key(request, survey.competition), harness_digest()),
+        salt=salt_of(request, survey.competition, survey.importer),
         fresh=request.options.fresh,
     )

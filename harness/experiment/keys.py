@@ -1,10 +1,12 @@
 """The digests under which an experiment's work is stored."""
 
+import uuid
 from dataclasses import asdict
 
-from harness.base.environment import harness_digest
+from harness.base.environment import harness_digest, holding_file
 from harness.base.files import digest, file_digest
-from harness.base.fingerprint import fingerprint
+from harness.base.fingerprint import Salt, fingerprint
+from harness.base.importing import Importer
 from harness.experiment.competition import Competition
 from harness.experiment.request import Request
 from harness.reading.dataset import Dataset
@@ -12,10 +14,18 @@ from harness.task.folds import Plan
 from harness.task.task import Labels, Task
 
 
-def side_files_key(request: Request, competition: Competition) -> str:
-    """Changes with any file that a plugin may read."""
-    declared = sorted(file_digest(file, request.store.digests) for file in competition.declared)
-    return digest(request.side_files, declared)
+def salt_of(request: Request, competition: Competition, importer: Importer) -> Salt:
+    """Changes with whatever a plugin's function may depend on without referring to it."""
+    around = request.surroundings
+    memo = request.store.digests
+    declared = sorted(file_digest(file, memo) for file in competition.declared)
+    effects = sorted(filter(None, map(around.effects.get, importer.files)))
+    elsewhere = set(filter(None, map(holding_file, importer.files - set(around.effects))))
+    return Salt(
+        files=digest(around.side_files, declared, effects),
+        code=digest(around.code, sorted(file_digest(file, memo) for file in elsewhere), harness_digest()),
+        once=uuid.uuid4().hex if request.options.add else "",
+    )
 
 
 def plan_key(request: Request, task: Task, labels: Labels, plan: Plan) -> str:

@@ -11,9 +11,15 @@ from harness.specs import Model
 from harness.training.tuned import tuned_models
 
 
+def announced_models(experiment: Experiment) -> dict[str, Model]:
+    """The plugins' models, and those that were tuned on these folds."""
+    metric = experiment.task.metric.name
+    return experiment.models | tuned_models(experiment.store, experiment.plan_key, metric, experiment.models)
+
+
 def chosen_models(experiment: Experiment, also: Sequence[str] = ()) -> tuple[list[Model], list[Model]]:
     """The models to train, with those named in `also`, and the stackers to train on them."""
-    announced = experiment.models | tuned_models(experiment.store, experiment.plan_key, experiment.models)
+    announced = announced_models(experiment)
     picked = chosen(announced, experiment.config.models, "model")
     picked += [model for model in chosen(announced, also, "model") if model not in picked]
     stackers = _stackers(experiment, picked)

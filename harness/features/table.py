@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.base.errors import InputError, listing
-from harness.base.files import atomic, digest
-from harness.base.fingerprint import fingerprint
+from harness.base.files import atomic, digest, is_whole, read_stored_json, stamp, write_json
+from harness.base.fingerprint import Salt, fingerprint
 from harness.base.importing import blamed_on, pickled
+from harness.base.reads import note_read, read_so_far
 from harness.features.formulas import alone_alike, evaluate, expressions, missing_column, row_wise
 from harness.frames.columns import Column, content_digest, profile, tidy
 from harness.frames.loading import as_frame, read_columns
@@ -33,7 +34,7 @@ class FeatureJob:
     features: list[LabelFree]
     origins: dict[str, str]  # feature -> the file that announced it
     cache: Path
-    salt: str  # covers the other files in the competition's folder, which a function may read
+    salt: Salt
     fresh: bool
 
     def culprit(self, name: str) -> str:
@@ -81,11 +82,23 @@ def _computed(step: Step, frame: pd.DataFrame, digests: dict[str, str], job: Fea
         return looked_up(step, frame)
     if expressions(step.name, step.formula) is not None:  # quicker to compute than to load
         return derived(step, frame)
-    file = job.cache / f"{digest(fingerprint(step), digests, job.salt)}.parquet"
-    if job.fresh or not file.exists():
+    # Any edit to any of the user's code computes it again. Its values then say which models to retrain.
+    file = job.cache / f"{digest(fingerprint(step, salt=job.salt), digests, job.salt)}.parquet"
+    sources = file.with_suffix(".json")
+    if job.fresh or not is_whole(file) or not _are_unchanged(read_stored_json(sources)):
         with atomic(file) as temporary:
             pq.write_table(pa.Table.from_pandas(derived(step, frame), preserve_index=False), temporary)
+        write_json(sources, {str(source): stamp(source) for source in read_so_far()})
     return tidy(pq.ParquetFile(file).read().to_pandas()).set_axis(frame.index)
+
+
+def _are_unchanged(stamps: dict[str, list[int]] | None) -> bool:
+    """Whether the files that were read to compute a stored feature are as they were."""
+    if stamps is None:
+        return False
+    for name in stamps:
+        note_read(Path(name))
+    return all(Path(name).is_file() and stamp(Path(name)) == then for name, then in stamps.items())
 
 
 def derived(feature: Derive, frame: pd.DataFrame) -> pd.DataFrame:

@@ -3,27 +3,25 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from harness.base.files import digest
-from harness.base.importing import blamed_on
 from harness.ensemble.choice import BLEND
 from harness.ensemble.combining import Combination
 from harness.experiment.experiment import Experiment
 from harness.pipeline.publish import publish, trained, withdraw
+from harness.pipeline.repeating import folds_per_repeat, repeated_trial
 from harness.pipeline.stacking import stack_trials
 from harness.project.records import CONSTANT, Run
-from harness.specs import Model, Range
-from harness.task.folds import Split
-from harness.training.estimators import with_settings
+from harness.specs import Model
 from harness.training.predictions import Predictions
+from harness.training.spaces import random_point, variant
 from harness.training.trainer import Outcome, Trainer
 from harness.training.trials import Trial
 
 MAX_REPEATS, MAX_VARIANTS = 10, 60  # per model
-MORE_FOLDS_BELOW_ROWS = 20_000  # a small table gains most from larger training folds
 UNPROVEN_WEIGHT = 0.03  # the chance given to a model that the blend does not use yet
 SLACK_SECONDS = 0.4
 STACKING_SHARE = 0.05  # of the budget, kept for the stack until its cost is known
@@ -63,14 +61,14 @@ class _Spender:
         self.members: dict[str, Member] = {}
         self.stacks: list[Outcome] = []
         self.run: Run | None = None
-        self.earlier_runs = {file.stem for file in experiment.store.runs.glob("*.json")}
+        self.earlier_runs = set(experiment.store.run_ids())
         self.published_at = self.publishing = self.blending = 0.0
         self.stacking = STACKING_SHARE * max(0.0, deadline - time.monotonic()) if stackers else 0.0
 
     def spend(self, trials: list[Trial]) -> Run:
         for trial in trials:
             if trial.model.space:
-                variant(trial.model, 1, 0)  # a faulty space is refused before the long work
+                self._variant(trial.model, 1)  # a faulty space is refused before the long work
             self.members[trial.model.name] = Member(trial.model)
             self.trainer.add(trial)
         self._take(self.trainer.step(time.monotonic()))
@@ -141,7 +139,7 @@ class _Spender:
             if member.cost == math.inf or member.model.fold_settings:
                 continue
             if not member.running and member.repeats < MAX_REPEATS:
-                cost = member.cost * self._folds / self.experiment.config.cv.folds
+                cost = member.cost * folds_per_repeat(self.experiment) / self.experiment.config.cv.folds
                 yield Move(member, True, (member.weight + 0.002) / (member.repeats + 1) ** 1.5, cost)
             if member.model.space and member.variants < MAX_VARIANTS:
                 weight = sum(each.weight for each in self.members.values() if member in (each, each.family))
@@ -157,36 +155,19 @@ class _Spender:
             return max(feasible, key=lambda move: move.promise / math.sqrt(move.cost + 0.1))
         return min(moves, key=lambda move: move.cost, default=None)
 
-    @property
-    def _folds(self) -> int:
-        small = self.experiment.plan.shuffled and len(self.experiment.plan.pool) < MORE_FOLDS_BELOW_ROWS
-        return max(self.experiment.config.cv.folds, 10 * small)
-
     def _make(self, move: Move) -> None:
         member = move.member
         if move.repeat:
             member.repeats, member.running = member.repeats + 1, True
-            self.trainer.add(self._repeated(member))
+            self.trainer.add(repeated_trial(self.experiment, member.model, member.repeats))
         else:
             member.variants += 1
-            model = variant(member.model, member.variants, self.experiment.config.cv.seed)
+            model = self._variant(member.model, member.variants)
             self.members[model.name] = Member(model, family=member)
             self.trainer.add(self.experiment.trial(model))
 
-    def _repeated(self, member: Member) -> Trial:
-        """The model again with other seeds and, where the plan allows, other folds; and on all rows."""
-        experiment, plan = self.experiment, self.experiment.plan
-        splits = list(plan.splits)
-        for _ in range(member.repeats):
-            first = splits[-1].repeat + 1
-            more = plan.reshuffled(first, self._folds) if plan.shuffled else plan.splits
-            splits += [Split(split.roles, first + split.repeat) for split in more]
-        trial = experiment.trial(member.model, splits)
-        return (
-            trial
-            if trial.refit
-            else replace(trial, refit=experiment.filtered(plan.everything), refit_share=0.25)
-        )
+    def _variant(self, model: Model, number: int) -> Model:
+        return variant(model, number, random_point(model, number, self.experiment.config.cv.seed))
 
     def _stack(self) -> None:
         """On the portfolio's models alone: choosing among the variants would use the scored rows."""
@@ -230,21 +211,3 @@ class _Spender:
         predictions = Predictions(key, CONSTANT, experiment.plan_key, oof, test)
         predictions.save(experiment.store.trials)
         return Outcome(Model(CONSTANT, None), "trained", predictions)
-
-
-def variant(model: Model, number: int, seed: int) -> Model:
-    """The model at a random point of its space. A number always gives the same point."""
-    random = np.random.default_rng([seed, number])
-    settings = {}
-    for name, span in model.space.items():
-        if isinstance(span, Range):
-            low, high = np.log([span.low, span.high]) if span.log else (span.low, span.high)
-            value = float(np.exp(random.uniform(low, high)) if span.log else random.uniform(low, high))
-            settings[name] = round(value) if span.whole else value
-        else:
-            settings[name] = span[int(random.integers(len(span)))]
-    with blamed_on(f"The space of {model.name!r}"):
-        estimator = with_settings(model.estimator, settings)
-    return replace(
-        model, name=f"{model.name}#{number}", estimator=estimator, space={}, seed=model.seed + 100 * number
-    )

@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from harness.base.errors import InputError
+from harness.base.files import write_bytes, write_json
 from harness.base.importing import blamed_on
 from harness.ensemble.combining import Combine
 from harness.ensemble.finishing import Finishing
@@ -22,9 +23,9 @@ from harness.project.read_settings import ReadSettings
 from harness.project.store import Store, predictor_key
 from harness.reading.dataset import ID, Dataset
 from harness.reading.ingest import read_rows
-from harness.specs import Finish
 from harness.task.task import Task
 from harness.training.jobs import load_pickle
+from harness.training.predictions import Predictions
 
 Origins = Mapping[str, Sequence[str]]  # a trial's key -> the runs that hold it
 
@@ -34,6 +35,16 @@ class Member:
     name: str
     models: list[dict[str, float]]  # per target: each stored model's share
     members: list[str]  # for a stacker
+    pickles: list[str]
+
+    @classmethod
+    def of(cls, predictions: Predictions) -> "Member":
+        return cls(
+            name=predictions.name,
+            models=predictions.test_models,
+            members=predictions.members,
+            pickles=predictions.pickles,
+        )
 
 
 @dataclass(frozen=True)
@@ -52,15 +63,17 @@ class Predictor:
         "Predictor", ...
     ] = ()  # for a blend: its members' own runs, each with a share of the weights
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Release 0.1.0 stored a rule per target, or None, in place of `combine` and `finishing`."""
-        rules = state.pop("rules", [None])
-        finishing = Finishing() if rules[0] is None else Finishing().then(Finish("tuned", _by_rule), rules)
-        vars(self).update({"combine": None, "finishing": finishing} | state)
+    def save(self, store: Store, run_id: str) -> None:
+        """With a list of the pickles that it loads, which `clean` reads."""
+        members = [member for part in (self, *self.parts) for member in part.members.values()]
+        write_json(store.references(run_id), sorted({key for member in members for key in member.pickles}))
+        write_bytes(store.models / predictor_key(run_id), cloudpickle.dumps(self))
 
     def delegated(self, origins: Origins, store: Store) -> "Predictor":
         """For a blend, whose members must see the features that they were trained on, not today's."""
-        bare = replace(self, steps=[], members={k: replace(m, models=[]) for k, m in self.members.items()})
+        bare = replace(
+            self, steps=[], members={k: replace(m, models=[], pickles=[]) for k, m in self.members.items()}
+        )
 
         @cache
         def parts_of(run: str) -> Sequence["Predictor"]:
@@ -122,7 +135,3 @@ class Predictor:
             return known[key]
 
         return {key: of(key) for key, weight in self.weights.items() if weight}
-
-
-def _by_rule(estimates: np.ndarray, rule: np.ndarray) -> np.ndarray:
-    return estimates * rule if estimates.ndim == 2 else np.searchsorted(rule, estimates)

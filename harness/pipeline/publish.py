@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-import cloudpickle
 import numpy as np
 import pyarrow.compute as pc
 
+from harness.base.environment import harness_digest
 from harness.base.errors import HarnessError, InputError
 from harness.base.files import digest, file_digest, write_bytes
 from harness.diagnosis import warnings_for
@@ -37,7 +37,12 @@ def trained(outcomes: Sequence[Outcome], stackers: bool = False) -> list[Predict
     return [each.predictions for each in outcomes if each.predictions and each.model.stacker == stackers]
 
 
-def publish(experiment: Experiment, outcomes: Sequence[Outcome], origins: Origins | None = None) -> Run:
+def publish(
+    experiment: Experiment,
+    outcomes: Sequence[Outcome],
+    origins: Origins | None = None,
+    notes: Sequence[str] = (),
+) -> Run:
     """Ensemble the outcomes' predictions, write and check the submission, and record the run.
 
     A blend of earlier runs passes `origins`.
@@ -56,6 +61,8 @@ def publish(experiment: Experiment, outcomes: Sequence[Outcome], origins: Origin
     run_id, path, keys = _write_submission(experiment, finished, results, origins)
     save_plan(store, experiment.plan_key, task, experiment.labels, experiment.plan, experiment.ids)
     keys["ensemble"] = _save_ensemble(experiment, run_id, ensemble)
+    keys["harness"] = harness_digest()  # with the next, says why a refit may come out otherwise
+    keys["code"] = experiment.request.surroundings.code
     _save_predictor(experiment, run_id, ensemble, models, origins)
     constant = judge.constant_score()
     run = Run(
@@ -81,7 +88,7 @@ def publish(experiment: Experiment, outcomes: Sequence[Outcome], origins: Origin
         options=experiment.request.options.recorded,
         config=experiment.config.model_dump(mode="json", exclude_defaults=True, exclude={"recipes"}),
         features={feature.name: experiment.fingerprints[feature.name] for feature in experiment.active},
-        notes=[*run_notes(experiment), *_weight_notes(experiment, outcomes)],
+        notes=[*notes, *run_notes(experiment), *_weight_notes(experiment, outcomes)],
         warnings=warnings_for(experiment, ensemble, constant),
     )
     store.save_run(run)
@@ -92,7 +99,8 @@ def withdraw(store: Store, run: Run) -> None:
     """Remove an interim run that a later one has replaced, unless it was uploaded meanwhile."""
     if any(entry.run == run.run for entry in read_ledger(store.folder)):
         return
-    for file in (store.runs / f"{run.run}.json", Path(run.submission), store.models / predictor_key(run.run)):
+    predictor = [store.models / predictor_key(run.run), store.references(run.run)]
+    for file in (store.runs / f"{run.run}.json", Path(run.submission), *predictor):
         file.unlink(missing_ok=True)
     shutil.rmtree(store.trials / run.keys["ensemble"], ignore_errors=True)
 
@@ -108,7 +116,8 @@ def _write_submission(
         template.check(draft)
         keys = {"dataset": experiment.dataset.key, "plan": experiment.plan_key}
         keys["template"] = template.save(store.templates, scratch)
-        keys |= {} if origins is None else {"blend": digest(sorted(origins))}
+        if origins is not None:
+            keys["blend"] = digest(sorted(origins))
         trials = [(result.trial, result.weight, result.cv_score) for result in results]
         run_id = digest(keys, trials, file_digest(draft), experiment.request.source)[:10]
         path = store.folder.submissions / f"{run_id}.csv"
@@ -131,7 +140,15 @@ def _results(
         weight, in_blend = ensemble.weights_by_key.get(key, 0.0), ensemble.blend_weights.get(key, 0.0)
         results.append(
             ModelResult(
-                name, outcome.status, _defined(score), spread, seconds, weight, None, key, stacker, in_blend
+                name=name,
+                status=outcome.status,
+                cv_score=_defined(score),
+                spread=spread,
+                seconds=seconds,
+                weight=weight,
+                trial=key,
+                stacker=stacker,
+                blend_weight=in_blend,
             )
         )
     return results
@@ -158,23 +175,20 @@ def _save_predictor(
     models: list[Predictions],
     origins: Origins | None,
 ) -> None:
-    members = {
-        each.key: Member(each.name, each.test_models, each.members) for each in (*models, *ensemble.members)
-    }
-    settings = experiment.config
+    members = {each.key: Member.of(each) for each in (*models, *ensemble.members)}
     predictor = Predictor(
-        experiment.dataset,
-        settings,
-        experiment.task,
-        experiment.table.steps,
-        members,
-        ensemble.weights_by_key,
+        dataset=experiment.dataset,
+        settings=experiment.config,
+        task=experiment.task,
+        steps=experiment.table.steps,
+        members=members,
+        weights=ensemble.weights_by_key,
         combine=ensemble.submitted.combination.combine,
         finishing=ensemble.submitted.finishing,
     )
     if origins is not None:
         predictor = predictor.delegated(origins, experiment.store)
-    write_bytes(experiment.store.models / predictor_key(run_id), cloudpickle.dumps(predictor))
+    predictor.save(experiment.store, run_id)
 
 
 def _defined(score: float) -> float | None:

@@ -5,7 +5,6 @@ from pathlib import Path
 from harness.experiment.experiment import Experiment, open_experiment
 from harness.experiment.lineup import chosen_models
 from harness.experiment.request import Request
-from harness.pipeline.budget import spend
 from harness.pipeline.publish import publish, trained
 from harness.pipeline.stacking import stack_trials
 from harness.project.records import Run
@@ -32,6 +31,8 @@ def execute(request: Request, started: float) -> tuple[Run, set[Path]]:
             if request.options.budget is None:
                 run = train_and_publish(experiment, trainer, trials, stackers)
             else:
+                from harness.pipeline.budget import spend  # it imports Optuna
+
                 run = spend(experiment, trainer, trials, stackers, started + request.options.budget)
     return run, {
         *experiment.importer.files,

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from harness.base.files import digest, read_json, write_json
+from harness.base.files import digest, read_stored_json, write_json
 from harness.project.records import Run
 from harness.project.store import Store
 
@@ -28,5 +28,11 @@ class Import:
 
 
 def read_imports(store: Store) -> list[Import]:
-    found = (Import(**read_json(file)) for file in store.imports.glob("*.json"))
+    found = []
+    for file in store.imports.glob("*.json"):
+        fields = read_stored_json(file)
+        if fields is None:
+            store.skip_damaged(file, "an imported model is left out until it is imported again")
+        else:
+            found.append(Import(**fields))
     return sorted(found, key=lambda each: each.name)

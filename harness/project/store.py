@@ -1,7 +1,7 @@
 """The layout of `.harness/`.
 
-Everything is named after its content and written atomically, so runs can be killed, or run at once,
-without a lock. `cache` can be rebuilt; the other folders are the user's data.
+Everything is named after its content and written atomically, so runs can be killed, or run at once.
+`cache` can be rebuilt; the other folders are the user's data.
 """
 
 import shutil
@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from harness.base.display import say
 from harness.base.errors import InputError, suggest
-from harness.base.files import read_json, write_bytes, write_json
+from harness.base.files import read_stored_json, write_bytes, write_json
 from harness.project.records import Run
 from harness.project.workspace import Folder
 
@@ -29,7 +30,8 @@ class Store:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self._marker = folder.workspace / ".harness" / "format.json"
-        if self._marker.exists() and (found := read_json(self._marker)["format"]) > FORMAT:
+        found = (read_stored_json(self._marker) or {}).get("format", FORMAT)
+        if found > FORMAT:
             raise InputError(
                 f"{self._marker.parent} has format {found}, from a newer harness. Upgrade this one."
             )
@@ -48,10 +50,22 @@ class Store:
         self.outputs = self.cache / "outputs"  # one fit's predictions, until and after its trial is whole
         self.models = self.cache / "models"  # pickles: fitted models, their preprocessing, runs' predictors
         self.answered = self.cache / "answered"  # digest of a run's inputs -> the run
+        self.delivered = self.cache / "delivered"  # digests of the files written at the user's request
         self.scratches = self.cache / "scratch"
+        self.damaged: set[Path] = set()  # the files that were skipped so far
+
+    def references(self, run_id: str) -> Path:
+        """The file that lists the pickles which a run's predictor loads."""
+        return self.models / f"{predictor_key(run_id)}.json"
+
+    def skip_damaged(self, file: Path, consequence: str) -> None:
+        """Name a file that cannot be read or rebuilt, once."""
+        if file not in self.damaged:
+            self.damaged.add(file)
+            say(f"Warning: {file} is damaged, so {consequence}.")
 
     def create(self) -> None:
-        if not self._marker.exists():
+        if read_stored_json(self._marker) is None:
             write_bytes(self._marker.with_name(".gitignore"), b"*\n")
             write_json(self._marker, {"format": FORMAT})
 
@@ -59,44 +73,71 @@ class Store:
         """Record `run` as the latest. Its submission's path is kept relative, so a workspace can move."""
         submission = Path(run.submission).relative_to(self.folder.workspace).as_posix()
         write_json(self.runs / f"{run.run}.json", replace(run, submission=submission).to_dict())
-        self.mark_latest(run)
+        self.mark_latest(run.run)
 
-    def mark_latest(self, run: Run) -> None:
-        write_bytes(self.root / "latest", run.run.encode())
+    def mark_latest(self, run_id: str) -> None:
+        write_bytes(self.root / "latest", run_id.encode())
 
     @contextmanager
     def keeping_latest(self) -> Iterator[None]:
         """A run recorded in the block does not take the place of the one that `submit` would upload."""
-        latest = self.load_run() if any(self.runs.glob("*.json")) else None
+        latest = self.latest_id()
         try:
             yield
         finally:
             if latest is not None:
                 self.mark_latest(latest)
 
-    def load_run(self, run_id: str | None = None) -> Run:
-        """The run whose id starts with `run_id`, or the latest."""
-        known = [file.stem for file in self.runs.glob("*.json")]
-        if not known:
+    def latest_id(self) -> str | None:
+        """The run that `submit` would upload."""
+        pointer = self.root / "latest"
+        marked = pointer.read_text(errors="replace") if pointer.exists() else ""
+        if marked in self.run_ids():
+            return marked
+        runs = self.all_runs()
+        return runs[-1].run if runs else None
+
+    def run_ids(self) -> list[str]:
+        return [file.stem for file in self.runs.glob("*.json")]
+
+    def full_id(self, start: str | None) -> str:
+        """The id that starts with `start`, or the latest."""
+        known = self.run_ids()
+        start = self.latest_id() if start is None else start
+        if start is None or not known:
             raise InputError(f"{self.folder.name} has no run yet. Start with: harness run {self.folder.name}")
-        if run_id is None:
-            pointer = self.root / "latest"
-            run_id = pointer.read_text() if pointer.exists() else ""
-            if run_id not in known:
-                return self.all_runs()[-1]
-        matches = [name for name in known if name.startswith(run_id)]
+        matches = [name for name in known if name.startswith(start)]
         if len(matches) != 1:
             raise InputError(
-                f"{len(matches)} runs of {self.folder.name} match {run_id!r}. {suggest(run_id, known)}"
+                f"{len(matches)} runs of {self.folder.name} match {start!r}. {suggest(start, known)}"
             )
-        return self._read_run(self.runs / f"{matches[0]}.json")
+        return matches[0]
+
+    def load_run(self, run_id: str | None = None) -> Run:
+        """The run whose id starts with `run_id`, or the latest."""
+        run_id = self.full_id(run_id)
+        run = self.read_run(run_id)
+        if run is None:
+            raise InputError(f"{self.runs / run_id}.json is damaged. Repeat that run, or name another.")
+        return run
 
     def all_runs(self) -> list[Run]:
         """Oldest first."""
-        return sorted(map(self._read_run, self.runs.glob("*.json")), key=lambda run: run.created)
+        found = []
+        for run_id in self.run_ids():
+            run = self.read_run(run_id)
+            if run is not None:
+                found.append(run)
+            elif (self.runs / f"{run_id}.json").exists():
+                self.skip_damaged(self.runs / f"{run_id}.json", "that run is left out")
+        return sorted(found, key=lambda run: run.created)
 
-    def _read_run(self, file: Path) -> Run:
-        run = Run.from_dict(read_json(file))
+    def read_run(self, run_id: str) -> Run | None:
+        """None if its record is missing or damaged."""
+        try:
+            run = Run.from_dict(read_stored_json(self.runs / f"{run_id}.json") or {})
+        except (KeyError, TypeError):
+            return None
         return replace(run, submission=str(self.folder.workspace / run.submission))
 
     @contextmanager

@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.base.errors import InputError, suggest
 from harness.base.files import digest
-from harness.base.fingerprint import fingerprint
+from harness.base.fingerprint import Salt, fingerprint
 from harness.base.importing import blamed_on
 from harness.features.table import Table
 from harness.features.views import View, view_of
@@ -42,6 +42,7 @@ class Catalogue:
     fitted: dict[str, Fitted]
     active: list[str]  # the fitted features that are on, in order
     keys: dict[str, str]  # their fingerprints, and those of the others
+    salt: Salt
 
     def inputs(
         self, model: Model, predictions: pd.DataFrame | None = None, predictions_key: str = ""
@@ -58,7 +59,7 @@ class Catalogue:
         view = view_of(model)
         columns = [(name, self.table.columns[name].kind, self.table.digests[name]) for name in needed]
         steps = [(stage.key, stage.inputs) for stage in stages]
-        key = digest(visible, columns, steps, fingerprint(view), predictions_key)
+        key = digest(visible, columns, steps, fingerprint(view, salt=self.salt), predictions_key)
         return Inputs(
             visible=visible, needed=needed, stages=stages, view=view, key=key, predictions=predictions
         )

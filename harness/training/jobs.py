@@ -3,6 +3,7 @@
 import io
 import random
 import time
+import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
-from harness.base.errors import InputError
+from harness.base.errors import InputError, describe
 from harness.base.files import digest, write_bytes
+from harness.base.fingerprint import Salt
 from harness.features.table import Table
 from harness.project.store import Store
 from harness.specs import Model
@@ -33,7 +35,7 @@ class Bench:
     scheme: Scheme
     test: np.ndarray
     key: str  # covers all of the above but the table, whose columns a model's inputs cover
-    salt: str  # covers the files that plugins may read
+    salt: Salt
 
 
 @dataclass(frozen=True)
@@ -61,16 +63,28 @@ class Fit:
     def save(self, store: Store) -> None:
         """The values go last: where they exist, so do the models."""
         for key, content in self.pickles.items():
-            if key == self.key or not (store.models / key).exists():
-                write_bytes(store.models / key, content)
+            file = store.models / key
+            if key == self.key or not file.exists() or file.stat().st_size != len(content):
+                write_bytes(file, content)
         buffer = io.BytesIO()
-        np.savez(buffer, values=self.values, seconds=self.seconds)
+        np.savez(buffer, values=self.values, seconds=self.seconds, pickles=np.array(list(self.pickles), str))
         write_bytes(store.outputs / self.key, buffer.getvalue())
+
+    @staticmethod
+    def is_stored(store: Store, key: str) -> bool:
+        """And not cut short."""
+        return zipfile.is_zipfile(store.outputs / key)
 
     @classmethod
     def load(cls, store: Store, key: str) -> "Fit":
+        """With its pickles' keys, but not their content."""
         with np.load(store.outputs / key) as stored:
-            return cls(key, stored["values"], float(stored["seconds"]), {})
+            return cls(
+                key,
+                stored["values"],
+                float(stored["seconds"]),
+                dict.fromkeys(stored["pickles"].tolist(), b""),
+            )
 
 
 @dataclass(frozen=True)
@@ -88,14 +102,17 @@ class FoldModel:
         return self.learner.predict(self.preprocessing(store).transform(frame))
 
 
+class UnusablePickleError(InputError):
+    """A stored model is gone, damaged, or needs code that is no longer there."""
+
+
 def load_pickle(store: Store, key: str) -> Any:
-    advice = f"Train again with: harness run {store.folder.name} --fresh"
     try:
         return cloudpickle.loads((store.models / key).read_bytes())
     except FileNotFoundError:
-        raise InputError(f"This run's models are no longer stored. {advice}") from None
-    except (ImportError, AttributeError) as error:
-        raise InputError(f"This run's models need code that has changed ({error}). {advice}") from None
+        raise UnusablePickleError("This run's models are no longer stored.") from None
+    except Exception as error:  # unpickling runs code, which can raise anything
+        raise UnusablePickleError(f"This run's stored models no longer load ({describe(error)}).") from None
 
 
 def fold_of(job: Job, bench: Bench) -> Fold:

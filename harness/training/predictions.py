@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.base.files import atomic, read_json, write_json
+from harness.base.files import atomic, is_whole, read_json, write_json
 
 DECISIONS = "decisions.parquet"  # of an ensemble: the validated rows, after each fold's own finishes
 
@@ -31,6 +31,13 @@ class Predictions:
     fold_models: list[list[str]] = field(default_factory=list)
     test_models: list[dict[str, float]] = field(default_factory=list)
     members: list[str] = field(default_factory=list)  # the trials that a stacker was fitted on
+    pickles: list[str] = field(default_factory=list)  # the keys of its models and of all that they load
+    columns: list[str] | None = None  # those of the table that it saw; None if that was not recorded
+
+    @property
+    def is_refitted(self) -> bool:
+        """Whether a fit on all rows has a share in `test`."""
+        return bool(self.test_models) and not set(self.test_models[0]) <= set(self.fold_models[0])
 
     @cached_property
     def mean_oof(self) -> np.ndarray:
@@ -46,13 +53,14 @@ class Predictions:
         oof = {f"repeat{r}_output{o}": self.oof[r, :, o] for r in range(repeats) for o in range(width)}
         write_columns(directory / "oof.parquet", oof)
         write_columns(directory / "test.parquet", {f"output{o}": self.test[:, o] for o in range(width)})
-        described = ("name", "plan", "seconds", "fold_models", "test_models", "members")
+        described = ("name", "plan", "seconds", "fold_models", "test_models", "members", "pickles", "columns")
         write_json(directory / "trial.json", {name: getattr(self, name) for name in described})
 
     @classmethod
     def load(cls, trials: Path, key: str) -> "Predictions | None":
+        """None if they are missing or damaged."""
         directory = trials / key
-        if not (directory / "trial.json").exists():
+        if not all(is_whole(directory / name) for name in ("trial.json", "oof.parquet", "test.parquet")):
             return None
         oof, test = (
             np.column_stack([column.to_numpy() for column in pq.ParquetFile(directory / name).read().columns])

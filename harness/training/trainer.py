@@ -12,7 +12,7 @@ from harness.project.records import Status
 from harness.project.store import Store
 from harness.specs import Model
 from harness.training.engine import Engine
-from harness.training.jobs import Job
+from harness.training.jobs import Fit, Job
 from harness.training.predictions import Predictions
 from harness.training.trials import Trial
 
@@ -110,7 +110,7 @@ class Trainer:
 
     def _queue(self, active: _Active, jobs: list[Job]) -> None:
         for job in jobs:
-            if job.key not in self._done and (self.fresh or not (self.store.outputs / job.key).exists()):
+            if job.key not in self._done and (self.fresh or not Fit.is_stored(self.store, job.key)):
                 active.waiting.append(job)
             else:
                 self.progress.advance(job.model.name)

@@ -91,7 +91,9 @@ class Trial:
         oof = np.full((self.splits[-1].repeat + 1, len(self.bench.labels.y), len(task.outputs)), np.nan)
         test = np.zeros((test_rows, len(task.outputs)))
         seconds = sum(Fit.load(store, job.key).seconds for job in self.pilots)
-        fold_models, test_models = [], []
+        fold_models = []
+        test_models = []
+        pickles: set[str] = set()
         for target, own_oof, own_test in zip(
             self._targets, task.by_target(oof), task.by_target(test), strict=True
         ):
@@ -99,13 +101,26 @@ class Trial:
             folds = jobs[-len(self.splits) :]
             refit_share = self.refit_share if self.refit else 0
             shares = dict.fromkeys((job.key for job in folds), (1 - refit_share) / len(folds))
-            shares |= {jobs[0].key: refit_share} if self.refit else {}
+            if self.refit:
+                shares[jobs[0].key] = refit_share
             for job in jobs:
                 fit = Fit.load(store, job.key)
                 own_oof[job.split.repeat, job.split.valid] = fit.values[:-test_rows]
                 own_test += fit.values[-test_rows:] * shares[job.key]
                 seconds += fit.seconds
+                pickles.update(fit.pickles)
             fold_models.append([job.key for job in folds])
             test_models.append({key: share for key, share in shares.items() if share})
-        name, members = self.model.name, list(self.members)
-        return Predictions(self.key, name, self.plan, oof, test, seconds, fold_models, test_models, members)
+        return Predictions(
+            key=self.key,
+            name=self.model.name,
+            plan=self.plan,
+            oof=oof,
+            test=test,
+            seconds=seconds,
+            fold_models=fold_models,
+            test_models=test_models,
+            members=list(self.members),
+            pickles=sorted(pickles),
+            columns=self.inputs.needed,
+        )

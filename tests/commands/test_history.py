@@ -124,7 +124,7 @@ def test_a_blend_trains_nothing_and_predicts_with_each_members_own_features(toy,
     blend = call(toy, "blend", run=halves[0].run)
     assert [model.name for model in blend.models] == [f"linear@{run.run}" for run in halves]
     assert blend.cv_score < 0.95 * min(run.cv_score for run in halves)
-    assert len(set(store_of(toy).models.iterdir()) - models) == 1
+    assert {file.stem for file in set(store_of(toy).models.iterdir()) - models} == {f"run-{blend.run}"}
     for _ in range(2):
         pd.testing.assert_frame_equal(
             call(toy, "predict", toy.data / "test.csv")[["y"]], submitted(blend)[["y"]]

@@ -81,6 +81,6 @@ def test_the_offline_list_shows_this_slugs_uploads_as_text(folder, capsys):
 
 
 def test_reading_the_ledger_and_the_adapter_import_nothing_heavy():
-    code = "import sys, harness.cli, harness.kaggle.adapter; print(*sys.modules)"
+    code = "import sys, harness.cli.program, harness.kaggle.adapter; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert not {"kaggle", "kagglesdk", "requests", "pandas", "numpy"} & set(loaded.stdout.split())

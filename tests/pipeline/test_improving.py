@@ -9,9 +9,9 @@ from sklearn.neighbors import KNeighborsClassifier
 import harness
 from harness import InputError, Model, Range
 from harness.kaggle.checking import checked
-from harness.pipeline.budget import variant
 from harness.project.store import Store
 from harness.project.workspace import find_competition
+from harness.training.spaces import random_point, variant
 
 
 class Stuck(BaseEstimator):
@@ -97,7 +97,7 @@ def test_a_model_that_cannot_be_cloned_can_be_varied(toy):
 
     estimator = CatBoostClassifier(10, cat_features=["colour"], verbose=0, allow_writing_files=False)
     model = Model("cat", estimator, "raw", space={"depth": [2, 3]})
-    assert variant(model, 1, 0).estimator.get_params()["depth"] in (2, 3)
+    assert variant(model, 1, random_point(model, 1, 0)).estimator.get_params()["depth"] in (2, 3)
     toy.create(cv={"folds": 3})
     assert statuses(tune(toy, model, grid=True).run)["cat_tuned"] == "trained"
 

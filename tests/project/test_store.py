@@ -80,7 +80,7 @@ def test_a_changed_cell_or_side_file_is_noticed(toy):
         from pathlib import Path
         @hookimpl
         def harness_features():
-            return [Derive("cut", lambda t: t["a"] > float(open(__file__[:-9] + "cut.txt").read()))]
+            return [Derive("cut", lambda t: t["a"] > float(Path(__file__[:-9] + "cut.txt").read_text()))]
     """)
     (toy.folder / "cut.txt").write_text("0")
     scores = [toy.run().cv_score]
@@ -152,7 +152,7 @@ def test_predictions_and_records_outlive_the_cache_and_a_move(toy, tmp_path_fact
     shutil.rmtree(store.cache)
     assert Path(store.load_run().submission).is_file()
     assert Predictions.load(store.trials, run.models[0].trial).oof.shape == (1, 240, 1)
-    with pytest.raises(InputError, match="--fresh"):
+    with pytest.raises(InputError, match="no longer stored"):
         harness.predict("toy", Toy(moved).data / "test.csv", workspace=moved)
     assert statuses(Toy(moved).run()) == {"linear": "cached"}
 
@@ -179,13 +179,14 @@ def test_edits_in_less_usual_places_are_noticed(toy):
     source = """
         from collections import defaultdict
         from functools import cache
+        from pathlib import Path
         import tools.scale
 
         WORTH = defaultdict(lambda: {default}, red=1)
 
         @cache
         def cut():
-            return float(open(__file__[:-9] + "data/more/cut.txt").read())
+            return float(Path(__file__[:-9] + "data/more/cut.txt").read_text())
 
         @hookimpl
         def harness_features():

@@ -80,5 +80,5 @@ def test_the_wheel_runs_in_an_empty_directory(tmp_path):
 
 def test_help_imports_nothing_heavy():
     heavy = {"numpy", "pandas", "pydantic", "pyspark", "kaggle"}
-    code = f"import sys, harness.cli; print({heavy} & set(sys.modules))"
+    code = f"import sys, harness.cli.program; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -9,7 +9,7 @@ from conftest import ROOT
 from typer.testing import CliRunner
 
 import harness
-from harness.cli import app
+from harness.cli.program import app
 
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 

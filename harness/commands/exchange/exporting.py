@@ -9,10 +9,10 @@ import pandas as pd
 
 from harness.base.display import Displayable, Grid
 from harness.base.errors import InputError, listing, suggest
-from harness.base.files import atomic
 from harness.commands.exchange.scales import column_names, to_columns
 from harness.experiment.experiment import Experiment
 from harness.experiment.reopening import load_trial, reopened
+from harness.project.destinations import Destination
 from harness.project.store import Store
 from harness.project.workspace import find_competition
 from harness.reading.header import fold
@@ -55,6 +55,7 @@ def export(
     if taken := [path for path in paths.values() if path.exists()]:
         raise InputError(f"{taken[0]} exists already. Remove it, or choose another folder.")
     store = Store(find_competition(name, workspace))
+    destinations = {part: Destination.checked(store, path) for part, path in paths.items()}
     record = store.load_run(run)
     trials = {each.name: each.trial for each in record.models if each.trial and not each.stacker}
     if model is not None and model not in trials:
@@ -63,8 +64,8 @@ def export(
         predictions = load_trial(store, record.keys["ensemble"] if model is None else trials[model])
         tables, roles = _tables(experiment, predictions)
     for part, table in tables.items():
-        with atomic(paths[part]) as temporary:
-            (table.to_csv if format == "csv" else table.to_parquet)(temporary, index=False)
+        content = table.to_csv(index=False).encode() if format == "csv" else table.to_parquet(index=False)
+        destinations[part].write(content)
     rule = f"where {roles[0]}, ... is 1" if roles else "of the other folds"
     return Exported(
         f"Exported {model or 'the ensemble'} of run {record.run}: {record.folds}",

@@ -68,12 +68,13 @@ def import_predictions(
         key = IMPORT_PREFIX + fingerprint(model, experiment.plan_key, outputs, test_outputs)
         predictions = Predictions(key, model, experiment.plan_key, outputs, test_outputs)
         score, constant = judge.score(judge.finished(predictions)), judge.constant_score()
-        notes = ["It takes the place of the earlier import of that name."] * any(
-            each.name == model for each in read_imports(store)
-        )
+        notes = []
+        if any(each.name == model for each in read_imports(store)):
+            notes.append("It takes the place of the earlier import of that name.")
         predictions.save(store.trials)
         Import(model, key, experiment.plan_key).save(store)
-    notes += ["Warning: it does not beat the constant."] * (task.loss(score) >= task.loss(constant))
+    if task.loss(score) >= task.loss(constant):
+        notes.append("Warning: it does not beat the constant.")
     return Imported(name, model, task.metric.name, score, constant, notes)
 
 

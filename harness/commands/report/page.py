@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.base.errors import InputError
-from harness.base.files import write_bytes
 from harness.base.importing import Importer
 from harness.commands.report.blocks import Section, render
 from harness.commands.report.data import data_section
@@ -14,6 +13,7 @@ from harness.commands.report.models import models_section
 from harness.commands.report.stored import StoredRun
 from harness.commands.report.survey import Survey
 from harness.commands.report.verdict import Verdict, verdict_of
+from harness.project.destinations import Destination
 from harness.project.store import Store
 from harness.project.workspace import find_competition
 
@@ -56,19 +56,21 @@ def report(
     """
     store = Store(find_competition(name, workspace))
     stored = StoredRun(store, store.load_run(run))
-    path = store.folder.submissions / f"{stored.run.run}.html" if out is None else _checked(Path(out))
+    destination = _destination(store, out or store.folder.submissions / f"{stored.run.run}.html")
     survey, scores = Survey(stored), leaderboard_scores(stored)
     with Importer(store.folder.code_directories).active():
         data, models, errors = data_section(survey), models_section(survey), errors_section(survey)
     verdict = verdict_of(stored, scores, [*data.advice, *errors.advice, *models.advice])
-    result = Report(path, verdict, data, models, errors, history_section(stored, scores))
-    write_bytes(path, render("page.html", verdict=verdict, sections=result.sections).encode())
+    result = Report(
+        destination.path.absolute(), verdict, data, models, errors, history_section(stored, scores)
+    )
+    destination.write(render("page.html", verdict=verdict, sections=result.sections).encode())
     return result
 
 
-def _checked(out: Path) -> Path:
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Name the file to write.")
-    if out.exists() and out.suffix.lower() not in (".html", ".htm"):
+def _destination(store: Store, out: Path | str) -> Destination:
+    destination = Destination.checked(store, out)
+    path = destination.path
+    if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Writing to {out} would replace a file that is not a page. Choose an .html file.")
-    return out.resolve()
+    return destination
