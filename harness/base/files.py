@@ -89,6 +89,9 @@ def digest(*parts: Any) -> str:
 
 def file_digest(path: Path, memo: Path | None = None) -> str:
     """A file's SHA-256. A large file's is kept in the `memo` folder until the file changes."""
+    if path.is_dir():  # a table in parts, as Spark writes it
+        parts = [file for file in sorted(path.rglob("[!._]*")) if file.is_file()]
+        return digest([(file.relative_to(path).as_posix(), file_digest(file, memo)) for file in parts])
     if memo is None or path.stat().st_size < REMEMBER_ABOVE_BYTES:
         with path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -122,7 +122,7 @@ class _Attempt:
 
 def _journal_file(experiment: Experiment, model: Model, grid: bool) -> Path:
     """A search holds for one model on one table and its folds, and for one metric."""
-    metric = fingerprint(experiment.task.metric, salt=experiment.bench.salt)
+    metric = fingerprint(experiment.task.metric, salt=experiment.groundwork.salt)
     key = digest(experiment.trial(model).key, repr(dict(model.space)), grid, metric)
     return experiment.store.tuned / f"{key}.log"
 

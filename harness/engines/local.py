@@ -31,7 +31,7 @@ from harness.features.table import FeatureJob, Table, build_table
 from harness.project.store import Store
 from harness.reading.dataset import Dataset
 from harness.training.engine import Engine
-from harness.training.jobs import Bench, Job, execute
+from harness.training.jobs import Groundwork, Job, execute
 
 # Forked workers share the imports and the table. Only on Linux is forking safe.
 START_METHOD = "fork" if sys.platform == "linux" else "loky"
@@ -83,8 +83,8 @@ class LocalEngine(Engine):
     def build_table(self, job: FeatureJob) -> Table:
         return build_table(job)
 
-    def start(self, bench: Bench) -> None:
-        self._bench = bench
+    def start(self, groundwork: Groundwork) -> None:
+        self._groundwork = groundwork
         self._scratch = self._cleanup.enter_context(self._store.scratch())
 
     def submit(self, job: Job) -> None:
@@ -106,7 +106,7 @@ class LocalEngine(Engine):
         )
         ours, theirs = multiprocessing.Pipe()
         process = context.Process(
-            target=_serve, args=(theirs, self._bench, self._store, self._scratch, os.getpid())
+            target=_serve, args=(theirs, self._groundwork, self._store, self._scratch, os.getpid())
         )
         # The warning is about Arrow's idle threads.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -161,7 +161,7 @@ def single_threaded() -> None:
     pa.set_cpu_count(1)
 
 
-def _serve(pipe: Connection, bench: Bench, store: Store, scratch: Path, parent: int) -> None:
+def _serve(pipe: Connection, groundwork: Groundwork, store: Store, scratch: Path, parent: int) -> None:
     gc.freeze()  # a collection would copy every page that is shared with the parent
     gc.set_threshold(2000)  # a fit's garbage can be large
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -173,7 +173,7 @@ def _serve(pipe: Connection, bench: Bench, store: Store, scratch: Path, parent: 
         while True:
             message = pipe.recv_bytes()
             try:
-                execute(cloudpickle.loads(message), bench, scratch).save(store)
+                execute(cloudpickle.loads(message), groundwork, scratch).save(store)
                 pipe.send(None)
             except Exception as error:
                 pipe.send(located(error))

@@ -29,7 +29,7 @@ from harness.task.structure import Structure
 from harness.task.submission import Template
 from harness.training.engine import Engine
 from harness.training.inputs import Catalogue
-from harness.training.jobs import Bench
+from harness.training.jobs import Groundwork
 from harness.training.trainer import Trainer
 from harness.training.trials import Trial
 
@@ -90,8 +90,8 @@ class Experiment(Survey):
         return self.ids.take(self.plan.test)
 
     @cached_property
-    def bench(self) -> Bench:
-        return Bench(
+    def groundwork(self) -> Groundwork:
+        return Groundwork(
             table=self.table,
             task=self.task,
             labels=self.labels,
@@ -133,7 +133,7 @@ class Experiment(Survey):
         if model.fold_settings:
             folds = [split for split in folds if split.repeat == 0]
         inputs = self.catalogue.inputs(model)
-        return Trial(model, inputs, self.bench, self.plan_key, folds, refit, pilot_splits=planned)
+        return Trial(model, inputs, self.groundwork, self.plan_key, folds, refit, pilot_splits=planned)
 
     @contextmanager
     def trainer(self) -> Iterator[Trainer]:
@@ -141,7 +141,7 @@ class Experiment(Survey):
         options = self.request.options
         cells = self.dataset.rows * len(self.table.columns)
         timeout = self.config.timeout or round(TIMEOUT_SECONDS + TIMEOUT_SECONDS_PER_CELL * cells)
-        self.engine.start(self.bench)
+        self.engine.start(self.groundwork)
         with closing(Progress(options.quiet)) as progress:
             yield Trainer(self.engine, self.store, progress, options.fresh, timeout)
 

@@ -35,4 +35,4 @@ def _stack_trial(experiment: Experiment, model: Model, members: Sequence[Predict
     if experiment.refit:
         unscored = np.setdiff1d(np.flatnonzero(plan.everything.roles != UNUSED), plan.validated)
         refit = experiment.filtered(plan.everything.without(unscored))
-    return Trial(model, inputs, experiment.bench, experiment.plan_key, splits, refit, keys)
+    return Trial(model, inputs, experiment.groundwork, experiment.plan_key, splits, refit, keys)

@@ -28,7 +28,7 @@ class Surroundings:
 
 def surroundings(folder: Folder, data_files: Collection[Path]) -> Surroundings:
     skipped = {folder.config_file, *data_files}
-    found = {file: name for name, file in _files(folder) if file not in skipped}
+    found = {file: name for name, file in _files(folder) if skipped.isdisjoint([file, *file.parents])}
     modules = {file: _parsed(file) for file in found if file.suffix == ".py"}
     side_files = []
     bytes_left = MOST_BYTES_READ

@@ -6,7 +6,7 @@ from harness.features.table import FeatureJob, Table
 from harness.specs import Fitted, Model
 from harness.task.task import Task
 from harness.training.inputs import Inputs
-from harness.training.jobs import Bench, Job
+from harness.training.jobs import Groundwork, Job
 
 
 class Engine(ABC):
@@ -25,7 +25,7 @@ class Engine(ABC):
         return inputs
 
     @abstractmethod
-    def start(self, bench: Bench) -> None:
+    def start(self, groundwork: Groundwork) -> None:
         """Called once, before any job. Starts no worker yet: every trial may be stored already."""
 
     @abstractmethod

@@ -26,7 +26,7 @@ from harness.training.inputs import Inputs
 
 
 @dataclass(frozen=True)
-class Bench:
+class Groundwork:
     """What all of a run's jobs share. An engine hands it to each worker once."""
 
     table: Table
@@ -115,27 +115,32 @@ def load_pickle(store: Store, key: str) -> Any:
         raise UnusablePickleError(f"This run's stored models no longer load ({describe(error)}).") from None
 
 
-def fold_of(job: Job, bench: Bench) -> Fold:
+def fold_of(job: Job, groundwork: Groundwork) -> Fold:
     """The training side of `job`."""
     rows = job.split.train
-    target = bench.task.targets[job.target]
-    labels = bench.labels.take(rows)
+    target = groundwork.task.targets[job.target]
+    labels = groundwork.labels.take(rows)
     y = labels.y[:, job.target].astype(int if target.classifies else float)
-    weights = bench.task.fit_weights(labels, job.target)
+    weights = groundwork.task.fit_weights(labels, job.target)
     return Fold(
-        rows=rows, y=y, weights=weights, target=target, scheme=bench.scheme, seed=bench.scheme.cv.seed
+        rows=rows,
+        y=y,
+        weights=weights,
+        target=target,
+        scheme=groundwork.scheme,
+        seed=groundwork.scheme.cv.seed,
     )
 
 
-def execute(job: Job, bench: Bench, scratch: Path, encode: Encoder = encode_shared) -> Fit:
+def execute(job: Job, groundwork: Groundwork, scratch: Path, encode: Encoder = encode_shared) -> Fit:
     """Run `job`. Workers on one machine share the fold's matrices through the folder `scratch`."""
     started = time.perf_counter()
-    fold = fold_of(job, bench)
-    fold_key = digest(bench.key, job.split.key, job.target)
+    fold = fold_of(job, groundwork)
+    fold_key = digest(groundwork.key, job.split.key, job.target)
     key = digest(job.inputs.key, fold_key)
-    others = np.concatenate([job.split.valid, bench.test])
+    others = np.concatenate([job.split.valid, groundwork.test])
     _seed(fold.seed)
-    preprocessing, train, other = encode(job.inputs, bench.table, fold, others, fold_key, scratch)
+    preprocessing, train, other = encode(job.inputs, groundwork.table, fold, others, fold_key, scratch)
     fold = replace(fold, seed=fold.seed + job.model.seed + job.split.repeat)
     _seed(fold.seed)
     estimator = configured(job.model.estimator, fold)

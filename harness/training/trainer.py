@@ -65,7 +65,7 @@ class Trainer:
             return
         active = _Active(trial)
         self._active.append(active)
-        fits = (len(trial.splits) + bool(trial.refit)) * len(trial.bench.task.targets)
+        fits = (len(trial.splits) + bool(trial.refit)) * len(trial.groundwork.task.targets)
         self.progress.begin(trial.model.name, len(trial.pilots) + fits)
         self._queue(active, trial.pilots)
         self._advance(active)

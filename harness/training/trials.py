@@ -13,7 +13,7 @@ from harness.specs import Model
 from harness.task.folds import Split
 from harness.training.estimators import with_settings
 from harness.training.inputs import Inputs
-from harness.training.jobs import Bench, Fit, Job
+from harness.training.jobs import Fit, Groundwork, Job
 from harness.training.predictions import Predictions
 
 # Rows that the pilots should hold out between them for a steady round count.
@@ -28,7 +28,7 @@ class Trial:
 
     model: Model
     inputs: Inputs
-    bench: Bench
+    groundwork: Groundwork
     plan: str
     splits: list[Split]
     refit: Split | None = None
@@ -40,8 +40,8 @@ class Trial:
     def _model_key(self) -> str:
         model = self.model
         libraries = [versions(module.partition(".")[0]) for module in model.requires]
-        estimator = fingerprint(model.estimator, model.fold_settings, salt=self.bench.salt)
-        return digest(model.name, estimator, model.seed, libraries, self.inputs.key, self.bench.key)
+        estimator = fingerprint(model.estimator, model.fold_settings, salt=self.groundwork.salt)
+        return digest(model.name, estimator, model.seed, libraries, self.inputs.key, self.groundwork.key)
 
     @cached_property
     def key(self) -> str:
@@ -50,7 +50,7 @@ class Trial:
 
     @property
     def _targets(self) -> range:
-        return range(len(self.bench.task.targets))
+        return range(len(self.groundwork.task.targets))
 
     def _job(self, split: Split, target: int, pilot: int | None = None, rounds: int | None = None) -> Job:
         key = digest(self._model_key, split.key, split.repeat, target, pilot, rounds)
@@ -65,7 +65,7 @@ class Trial:
         estimator, splits = self.model.estimator, self.pilot_splits or self.splits
         if not hasattr(estimator, "trace") or estimator.rounds is not None or self.model.fold_settings:
             return []
-        if self.bench.scheme.times is not None:  # the last fold is the most like the test set
+        if self.groundwork.scheme.times is not None:  # the last fold is the most like the test set
             return [self._job(splits[-1], target, pilot=0) for target in self._targets]
         count = int(np.clip(round(PILOT_ROWS * 5 / len(splits[0].train)), 1, MAX_PILOTS))
         return [self._job(splits[p % len(splits)], t, pilot=p) for t in self._targets for p in range(count)]
@@ -87,8 +87,8 @@ class Trial:
         return int(np.argmin(np.sum(padded, axis=0))) + 1
 
     def assemble(self, fits: list[Job], store: Store) -> Predictions:
-        task, test_rows = self.bench.task, len(self.bench.test)
-        oof = np.full((self.splits[-1].repeat + 1, len(self.bench.labels.y), len(task.outputs)), np.nan)
+        task, test_rows = self.groundwork.task, len(self.groundwork.test)
+        oof = np.full((self.splits[-1].repeat + 1, len(self.groundwork.labels.y), len(task.outputs)), np.nan)
         test = np.zeros((test_rows, len(task.outputs)))
         seconds = sum(Fit.load(store, job.key).seconds for job in self.pilots)
         fold_models = []

@@ -127,7 +127,7 @@ def _verify_fitted(experiment: Experiment, feature: Fitted) -> None:
         raise InputError("no column passes its `columns` test, so it does nothing.")
     inputs = experiment.engine.adapted(replace(inputs, stages=inputs.stages[: names.index(feature.name) + 1]))
     _copied(inputs.stages[-1].feature)
-    fold = fold_of(Job("", probe, inputs, split, 0), experiment.bench)
+    fold = fold_of(Job("", probe, inputs, split, 0), experiment.groundwork)
     _, scored = _stage_outputs(experiment, inputs, fold, split.valid)
     if not equal(scored, _stage_outputs(experiment, inputs, fold, split.valid)[1]):
         raise InputError(NOT_REPEATABLE)
@@ -164,7 +164,7 @@ def fold_trial(experiment: Experiment, model: Model) -> Trial:
 
 def predictions_of(trainer: Trainer, trial: Trial, attempt: str) -> Predictions:
     """Each `attempt` is trained anew."""
-    trial = replace(trial, bench=replace(trial.bench, key=attempt))
+    trial = replace(trial, groundwork=replace(trial.groundwork, key=attempt))
     (outcome,) = trainer.train([trial], time.monotonic() + MODEL_SECONDS)
     if outcome.status == "skipped":
         raise InputError(f"one fit on a sample took over {MODEL_SECONDS} s.")
@@ -177,7 +177,9 @@ def verify_model(experiment: Experiment, trainer: Trainer, model: Model) -> list
     """It is trained twice on one fold, by the engine, so that a crash or a hang is reported too."""
     trial = fold_trial(experiment, model)
     with blamed_on(f"The model {model.name!r}"):
-        first, second = (predictions_of(trainer, trial, attempt) for attempt in (trial.bench.key, "again"))
+        first, second = (
+            predictions_of(trainer, trial, attempt) for attempt in (trial.groundwork.key, "again")
+        )
         _verify_predictions(experiment, trial, first, second)
     return PASSED
 
@@ -205,7 +207,9 @@ def _verify_predictions(
 def _outputs_after_shuffling(experiment: Experiment, trial: Trial) -> pd.DataFrame:
     split, y = trial.splits[0], experiment.labels.y.copy()
     y[split.train] = np.random.default_rng(0).permutation(y[split.train])
-    bench = replace(experiment.bench, labels=replace(experiment.labels, y=y))
+    groundwork = replace(experiment.groundwork, labels=replace(experiment.labels, y=y))
     with experiment.store.scratch() as scratch:
-        outputs = np.hstack([execute(job, bench, scratch).values for job in trial.fits(experiment.store)])
+        outputs = np.hstack(
+            [execute(job, groundwork, scratch).values for job in trial.fits(experiment.store)]
+        )
     return pd.DataFrame(outputs[: len(split.valid)], columns=experiment.task.outputs)

@@ -38,7 +38,7 @@ from harness.task.task import Task
 from harness.training.encoding import encode_shared
 from harness.training.engine import Engine
 from harness.training.inputs import Inputs
-from harness.training.jobs import Bench, Fit, Job, execute
+from harness.training.jobs import Fit, Groundwork, Job, execute
 
 # The driver's share of a row at its peak: its id, its folds and its labels, and each output's predictions.
 DRIVER_BYTES_PER_ROW, DRIVER_BYTES_PER_OUTPUT = 70, 50
@@ -47,27 +47,27 @@ CANCEL_SECONDS = 10
 
 @dataclass
 class _Cargo:
-    """The bench as it is broadcast. The frame travels beside the rest, which needs cloudpickle."""
+    """The groundwork as it is broadcast. The frame travels beside the rest, which needs cloudpickle."""
 
     frame: pd.DataFrame
     rest: bytes
 
     @classmethod
-    def of(cls, bench: Bench) -> "_Cargo":
-        table = bench.table
+    def of(cls, groundwork: Groundwork) -> "_Cargo":
+        table = groundwork.table
         bare = Table(pd.DataFrame(), table.columns, table.digests, table.outputs, steps=[])
-        return cls(table.frame, cloudpickle.dumps(replace(bench, table=bare)))
+        return cls(table.frame, cloudpickle.dumps(replace(groundwork, table=bare)))
 
     @cached_property
-    def bench(self) -> Bench:
-        bench = cloudpickle.loads(self.rest)
-        return replace(bench, table=replace(bench.table, frame=self.frame))
+    def groundwork(self) -> Groundwork:
+        groundwork = cloudpickle.loads(self.rest)
+        return replace(groundwork, table=replace(groundwork.table, frame=self.frame))
 
 
 def _run_shipped(scratch: Path | None, message: bytes, cargo: _Cargo, sources: Sources) -> Fit:
     scratch = scratch or sources.root / "scratch"
     scratch.mkdir(parents=True, exist_ok=True)
-    return execute(cloudpickle.loads(message), cargo.bench, scratch)
+    return execute(cloudpickle.loads(message), cargo.groundwork, scratch)
 
 
 def _encode_named(*arguments: Any) -> tuple[bytes, Rows, Rows]:
@@ -140,8 +140,8 @@ class SparkEngine(Engine):
                 "`features` in competition.toml."
             )
 
-    def start(self, bench: Bench) -> None:
-        self._bench = bench
+    def start(self, groundwork: Groundwork) -> None:
+        self._groundwork = groundwork
 
     def submit(self, job: Job) -> None:
         work: Callable[[], Fit] | str
@@ -165,8 +165,8 @@ class SparkEngine(Engine):
         if self.distributed and inputs.needed:
             raise InputError("it reads the table, on which only pyspark.ml can fit. Leave out `passthrough`.")
         if any(isinstance(stage.feature.transformer, MLlibTransformer) for stage in inputs.stages):
-            return partial(execute, replace(job, inputs=inputs), self._bench, cluster.scratch)
-        self._cargo = self._cargo or cluster.broadcast(_Cargo.of(self._bench))
+            return partial(execute, replace(job, inputs=inputs), self._groundwork, cluster.scratch)
+        self._cargo = self._cargo or cluster.broadcast(_Cargo.of(self._groundwork))
         task = partial(_run_shipped, cluster.scratch if cluster.local else None)
         message = cloudpickle.dumps(job)
         return lambda: cluster.map(task, [message], self._cargo, cluster.sources)[0]
@@ -187,8 +187,10 @@ class SparkEngine(Engine):
         return replace(inputs, stages=stages)
 
     def _fit_mllib(self, job: Job) -> Fit:
-        sharded = isinstance(self._bench.table, ShardedTable)
-        fit = execute(job, self._bench, self._cluster.scratch, encode_shards if sharded else _encode_named)
+        sharded = isinstance(self._groundwork.table, ShardedTable)
+        fit = execute(
+            job, self._groundwork, self._cluster.scratch, encode_shards if sharded else _encode_named
+        )
         if job.pilot is not None:
             return fit
         described = Described.of(cloudpickle.loads(fit.pickles[job.key]))
