@@ -196,6 +196,7 @@ class Metric:
         relative: With "squared", whether an error is first divided by its target, as "relative" does.
         log_scale: Whether to train and blend on log(1 + target).
         bounds: Where predictions are clipped.
+        defined: From the true values to which of them can be scored; the other rows are left out.
     """
 
     name: str
@@ -210,6 +211,7 @@ class Metric:
     bounds: tuple[float | None, float | None] = (None, None)
     top: int = 0
     aliases: Sequence[str] = ()
+    defined: Callable[[Any], Any] | None = None
 
 
 @dataclass(frozen=True, eq=False)

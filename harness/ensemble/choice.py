@@ -9,11 +9,12 @@ import numpy as np
 from harness.ensemble.combining import Combination
 from harness.ensemble.finishing import MAX_ROWS, Finishing
 from harness.ensemble.judge import Judge
+from harness.ensemble.noise import STANDARD_ERRORS, noise_over_constant, standard_error
 from harness.specs import Ensembler, Finish
 from harness.task.task import Labels
 from harness.training.predictions import Predictions
 
-BLEND = "blend"  # the ensembler whose weights say what each model is worth, whichever is kept
+BLEND = "blend"  # the ensembler to beat, whose weights also say what each model is worth
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Ensemble(Candidate):
 def choose(
     judge: Judge, models: list[Predictions], stackers: list[Predictions], methods: Methods
 ) -> Ensemble:
-    """The first candidate that no later one beats, or the one that is named; then the finishes that help."""
+    """The blend, unless a rival beats it or another is named; then the finishes that help."""
     candidates = {}
     for ensembler in methods.ensemblers:
         members = stackers if ensembler.stacked else models
@@ -77,7 +78,9 @@ def choose(
     if methods.named in candidates:
         kept = candidates[methods.named]
     else:
-        kept = min(candidates.values(), key=lambda each: _loss(judge, each))
+        usual = candidates.get(BLEND) or next(iter(candidates.values()))
+        winners = [each for each in candidates.values() if each is not usual and _beats(judge, each, usual)]
+        kept = min(winners, key=lambda each: _loss(judge, each), default=usual)
     for finish in methods.finishes:
         rival = _finished(judge, kept, finish)
         if rival.name != kept.name:
@@ -85,6 +88,29 @@ def choose(
         if finish.always or judge.task.loss(rival.score) < judge.task.loss(kept.score):
             kept = rival
     return Ensemble(**vars(kept), scores=scores, blend_weights=blend_weights)
+
+
+def _beats(judge: Judge, rival: Candidate, usual: Candidate) -> bool:
+    """By a standard error, or by three while the rival's gain over the constant could be luck.
+
+    Without a margin, the best of several scores flatters, and most of all where the models know little.
+    """
+    gain = _loss(judge, usual) - _loss(judge, rival)
+    if not gain > 0:
+        return False
+    gains = []
+    for split in judge.plan.second_level:
+        if len(split.train):
+            positions = judge.positions(split.valid)
+            before = judge.loss(usual.outputs[positions], split.valid)
+            gains.append(before - judge.loss(rival.outputs[positions], split.valid))
+    error = standard_error(gains)
+    return gain > STANDARD_ERRORS * error or (gain > error and _beats_constant(judge, rival))
+
+
+def _beats_constant(judge: Judge, candidate: Candidate) -> bool:
+    gain = judge.task.loss(judge.constant_score()) - judge.task.loss(candidate.score)
+    return gain > STANDARD_ERRORS * noise_over_constant(judge, candidate.finished, gain)
 
 
 def _loss(judge: Judge, candidate: Candidate) -> float:
@@ -104,11 +130,14 @@ def _combined(judge: Judge, ensembler: Ensembler, members: list[Predictions]) ->
     for split, fold in zip(plan.second_level, folds, strict=True):
         outputs[judge.positions(split.valid)] = fold.combination.out_of_fold(members, split.valid)
     finished = judge.task.finish_all(outputs)
+    if plan.scheme.times is not None or any(len(fold.rows) for fold in folds):
+        submitted = fit(plan.validated)
+    else:  # what was scored had no rows to be fitted on, and so that is submitted
+        submitted = replace(folds[0], rows=plan.validated)
     return Candidate(
         name=ensembler.name,
         members=members,
-        # Where no split had rows to fit on, what was scored is unfitted, and so that is submitted.
-        submitted=fit(plan.validated) if any(len(fold.rows) for fold in folds) else folds[0],
+        submitted=submitted,
         folds=folds,
         outputs=outputs,
         finished=finished,

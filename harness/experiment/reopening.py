@@ -25,7 +25,7 @@ def reopened(store: Store, run: Run, options: dict[str, Any]) -> Iterator[Experi
     given = run.options | {"engine": run.engine} | given | {"workspace": store.folder.workspace}
     request = Request.of(store.folder.name, Options(**given))
     then = Config.model_validate(run.config)
-    kept = {key: getattr(then, key) for key in SCORING} | {"ensemble": Ensembling()}
+    kept = {key: getattr(then, key) for key in SCORING} | {"ensemble": _for_blending(request.config.ensemble)}
     with open_experiment(replace(request, config=request.config.model_copy(update=kept))) as experiment:
         if experiment.plan_key != run.keys["plan"]:
             raise InputError(
@@ -33,6 +33,12 @@ def reopened(store: Store, run: Run, options: dict[str, Any]) -> Iterator[Experi
                 f"Pass --data if its files have moved, or else start again: harness run {run.competition}"
             )
         yield experiment
+
+
+def _for_blending(settings: Ensembling) -> Ensembling:
+    """The user's own method and finishes hold for a blend too; keeping one model or a stack does not."""
+    method = "auto" if settings.method in ("best", "stack") else settings.method
+    return Ensembling(method=method, finishes=settings.finishes)
 
 
 def load_trial(store: Store, key: str) -> Predictions:

@@ -145,11 +145,21 @@ def natural_labels(task: Task, labels: Labels) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def _named(rows: np.ndarray, ids: pa.ChunkedArray) -> str:
+    return listing(ids.take(rows[:5]).to_pylist()) + (", ..." if len(rows) > 5 else "")
+
+
 def label_notes(task: Task, labels: Labels, ids: pa.ChunkedArray) -> list[str]:
     notes = []
     if len(blank := np.flatnonzero(np.isnan(labels.y).any(axis=1))):
-        named = listing(ids.take(blank[:5]).to_pylist()) + (", ..." if len(blank) > 5 else "")
-        notes.append(f"Left out {len(blank)} training rows with a blank target (ids {named}).")
+        notes.append(f"Left out {len(blank)} training rows with a blank target (ids {_named(blank, ids)}).")
+    for position, target in enumerate(task.targets):
+        undefined = task.undefined(position, labels)
+        if len(undefined):
+            notes.append(
+                f"Left out of the score: {len(undefined)} rows on whose {target.name} {task.metric.name} is "
+                f"undefined (ids {_named(undefined, ids)})."
+            )
     if positives := [f"{t.name} = {t.classes[1]}" for t in task.targets if t.kind == "binary"]:
         notes.append(f"Positive class: {listing(positives, 10)}.")
     return notes

@@ -81,12 +81,20 @@ class Task:
         if self.metric.objective != "relative":
             return labels.weights
         size = np.abs(labels.y[:, target])
-        weights = (
-            1
-            / np.maximum(size, 1e-3 * np.mean(size) or 1)
-            * (1 if labels.weights is None else labels.weights)
-        )
-        return weights / weights.mean()
+        if not size.any():
+            return labels.weights
+        weights = np.where(size, 1 / np.maximum(size, 1e-3 * size.mean()), 0)  # nothing is relative to 0
+        if labels.weights is not None:
+            weights *= labels.weights
+        return weights / (weights.mean() or 1)
+
+    def undefined(self, target: int, labels: Labels) -> np.ndarray:
+        """The positions of the rows that the metric cannot score."""
+        if self.metric.defined is None:
+            return np.empty(0, int)
+        known = np.flatnonzero(~np.isnan(labels.y[:, target]))
+        with blamed_on(f"The metric {self.metric.name!r}"):
+            return known[~np.asarray(self.metric.defined(self.truth(target, labels.take(known))), bool)]
 
     def truth(self, target: int, labels: Labels) -> np.ndarray:
         """One target's labels as the metric takes them."""
@@ -137,7 +145,13 @@ class Task:
         return float(np.mean(defined)) if defined else float("nan")
 
     def score_target(self, target: int, labels: Labels, finished: np.ndarray) -> float:
-        if labels.weights is not None and not labels.weights.any():
+        """The metric for one target, on the rows where it is defined; NaN if there are none."""
+        undefined = self.undefined(target, labels)
+        if len(undefined):
+            kept = np.delete(np.arange(len(finished)), undefined)
+            labels = labels.take(kept)
+            finished = finished[kept]
+        if not len(finished) or (labels.weights is not None and not labels.weights.any()):
             return float("nan")
         truth = self.truth(target, labels)
         weights = {} if labels.weights is None else {"sample_weight": labels.weights}

@@ -74,6 +74,11 @@ def smape(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = Non
     return float(np.average(200 * np.abs(truth - predicted) / np.where(size, size, 1), weights=sample_weight))
 
 
+def is_not_zero(truth: np.ndarray) -> np.ndarray:
+    """Where an error can be a share of the true value."""
+    return truth != 0
+
+
 def rmsle(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) -> float:
     return metrics.root_mean_squared_error(np.log1p(truth), np.log1p(predicted), sample_weight=sample_weight)
 
@@ -116,7 +121,7 @@ def harness_metrics() -> list[Metric]:
             objective="absolute",
             aliases=["median_absolute_error", "medae"],
         ),
-        loss("mape", metrics.mean_absolute_percentage_error, objective="relative"),
+        loss("mape", metrics.mean_absolute_percentage_error, objective="relative", defined=is_not_zero),
         loss("smape", smape, objective="absolute"),
         gain("r2", metrics.r2_score, aliases=["r2_score", "r_squared"]),
     ]

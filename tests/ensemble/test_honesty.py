@@ -46,7 +46,7 @@ def test_random_labels_score_at_chance(toy, metric):
     run = toy.run(add=[*added, features.select_by_importance(10)] if metric == "accuracy" else added)
     assert not [model.error for model in run.models if model.error]
     assert max(run.cv_score, *(model.cv_score for model in run.models)) < 0.555  # 2.7 standard errors
-    assert any("constant" in warning for warning in run.warnings) or run.cv_score > run.constant_score
+    assert any("constant" in warning for warning in run.warnings)
 
 
 def test_repeated_rows_score_at_chance_under_grouped_folds(toy):

@@ -1,4 +1,4 @@
-"""The built-in finishes: thresholds, cut points and class multipliers, each tuned for the metric."""
+"""The built-in finishes: the target's sign, and thresholds, cut points and class multipliers."""
 
 from collections.abc import Callable
 
@@ -12,6 +12,23 @@ PRIOR_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
 RULE_NAMES = {"binary": "tuned threshold", "ordinal": "tuned cuts", "multiclass": "class multipliers"}
 
 Loss = Callable[[np.ndarray], float]
+
+
+def sign_bounds(rows: FinishRows) -> tuple[float, float]:
+    """Bounds that keep predictions on the side of 0 where the target has always been.
+
+    Models that were seen to cross 0 are not trusted to go beyond the target's range on that side.
+    """
+    if rows.lowest >= 0:
+        return (rows.lowest if rows.predictions.min() <= 0 else 0.0), np.inf
+    if rows.highest <= 0:
+        return -np.inf, (rows.highest if rows.predictions.max() >= 0 else 0.0)
+    return -np.inf, np.inf
+
+
+def clip(predictions: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:
+    """`predictions` within `bounds`."""
+    return predictions.clip(*bounds)
 
 
 def apply_rule(predictions: np.ndarray, rule: np.ndarray) -> np.ndarray:
@@ -60,4 +77,7 @@ def harness_finishes(competition: Competition) -> list[Finish]:
     task = competition.task
     if task.metric.needs in ("label", "ordinal"):
         return [Finish(RULE_NAMES[task.kind], apply_rule, fit=tune_rule)]
+    low = task.metric.bounds[0]
+    if task.metric.needs == "value" and (low is None or low < 0):  # else the metric keeps the sign
+        return [Finish("same sign", clip, fit=sign_bounds, always=True)]
     return []

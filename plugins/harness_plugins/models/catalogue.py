@@ -12,6 +12,7 @@ from harness import Competition, Model, Range, hookimpl
 from harness_plugins.boosters import CatBoost, LightGBM, XGBoost
 from harness_plugins.models.learners import Kernel, Lasso, Linear, Network, SmoothModel
 from harness_plugins.models.portfolio import GENERATED, PRESETS, SETTINGS, SIZES, SPACES
+from harness_plugins.models.positive_logistic import PositiveLogistic
 from harness_plugins.models.smooth import Smooth
 
 RAMPS_UP_TO_COLUMNS = 150
@@ -65,10 +66,8 @@ def _models(competition: Competition) -> list[Model]:
 
     if task.classifies:
         machine = CalibratedClassifierCV(svm.SVC(), cv=3)
-        stacker = linear_model.LogisticRegression(C=0.1, max_iter=300)
     else:
         machine = TransformedTargetRegressor(svm.SVR(), transformer=StandardScaler())
-        stacker = linear_model.LinearRegression(positive=True)
     cost = {f"{'estimator' if task.classifies else 'regressor'}__C": Range(0.1, 30.0, log=True)}
     lightgbm: dict[str, Any] = {"view": "trees", "requires": ["lightgbm"]}
     return [
@@ -99,5 +98,14 @@ def _models(competition: Competition) -> list[Model]:
             "trees",
             extra=generated,
         ),
-        Model("stack_linear", stacker, stacker=True),
+        Model("stack_linear", _stacker(competition), stacker=True),
     ]
+
+
+def _stacker(competition: Competition) -> Any:
+    task = competition.task
+    if not task.classifies:
+        return linear_model.LinearRegression(positive=True)
+    if len(task.outputs) == 1 and not competition.config.ensemble.passthrough:
+        return PositiveLogistic(C=0.1)
+    return linear_model.LogisticRegression(C=0.1, max_iter=300)  # a column may speak against a class
