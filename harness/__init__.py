@@ -46,12 +46,15 @@ _MODULES = {
     "Feature": "harness.specs",
     "Fitted": "harness.specs",
     "GroupStat": "harness.specs",
+    "History": "harness.specs",
     "Lookup": "harness.specs",
     "Metric": "harness.specs",
     "Model": "harness.specs",
     "Range": "harness.specs",
     "Selector": "harness.specs",
     "Target": "harness.specs",
+    "Panel": "harness.task.panel",
+    "group_codes": "harness.task.panel",
     "Labels": "harness.task.task",
     "TargetColumn": "harness.task.task",
     "Task": "harness.task.task",
@@ -103,12 +106,15 @@ if TYPE_CHECKING:
     from harness.specs import Finish as Finish
     from harness.specs import Fitted as Fitted
     from harness.specs import GroupStat as GroupStat
+    from harness.specs import History as History
     from harness.specs import Lookup as Lookup
     from harness.specs import Metric as Metric
     from harness.specs import Model as Model
     from harness.specs import Range as Range
     from harness.specs import Selector as Selector
     from harness.specs import Target as Target
+    from harness.task.panel import Panel as Panel
+    from harness.task.panel import group_codes as group_codes
     from harness.task.task import Labels as Labels
     from harness.task.task import TargetColumn as TargetColumn
     from harness.task.task import Task as Task

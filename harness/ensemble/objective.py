@@ -37,7 +37,12 @@ class Objective:
         """The loss of each term, without its row's weight."""
         if self._task.classifies:
             return -np.log(terms + FLOOR)
-        return np.square(terms) if self._task.metric.objective == "squared" else np.abs(terms)
+        metric = self._task.metric
+        if metric.objective == "squared":
+            return np.square(terms)
+        if metric.quantile == 0.5:
+            return np.abs(terms)
+        return np.abs(terms) + (1 - 2 * metric.quantile) * terms  # twice the pinball loss
 
     def mean(self, terms: np.ndarray) -> float:
         """The weighted mean of the terms' losses."""

@@ -18,11 +18,14 @@ from harness.experiment.planning import plan_folds
 from harness.experiment.registry import chosen
 from harness.experiment.request import Request
 from harness.experiment.survey import Survey, open_survey
+from harness.experiment.thinning import Thinner
+from harness.features.history import HistoryJob
 from harness.features.table import FeatureJob, LabelFree, Table
 from harness.project.config import Config
 from harness.project.store import Store
 from harness.reading.dataset import Dataset
-from harness.specs import DropRows, Ensembler, Feature, Finish, Fitted, Model
+from harness.specs import DropRows, Ensembler, Feature, Finish, Fitted, History, Model
+from harness.task.backtests import backtested
 from harness.task.folds import Plan, Split
 from harness.task.layout import make_template
 from harness.task.structure import Structure
@@ -49,6 +52,7 @@ class Experiment(Survey):
     models: dict[str, Model]  # all that were announced
     table: Table
     plan: Plan
+    history: HistoryJob | None  # in a forecast
 
     @property
     def config(self) -> Config:
@@ -111,6 +115,7 @@ class Experiment(Survey):
             fitted=fitted,
             active=active,
             keys=self.fingerprints,
+            history=self.history.names if self.history else (),
             salt=salt_of(self.request, self.competition, self.importer),
         )
 
@@ -121,15 +126,24 @@ class Experiment(Survey):
         origins = {feature: self.registry.sources[feature].origin for feature in filters}
         return RowFilter(origins, self.table, self.task, self.labels)
 
+    @cached_property
+    def thinned(self) -> Thinner:
+        """Gives a split with no more training rows than a model takes."""
+        return Thinner(self.plan)
+
     def trial(self, model: Model, splits: list[Split] | None = None) -> Trial:
         """`model` on `splits`, or else on the plan's."""
         if not hasattr(model.estimator, "fit") or isinstance(model.estimator, type):
             raise InputError(
                 f"The model {model.name!r} needs an estimator: an object with `fit` and `predict`."
             )
-        refit = self.filtered(self.plan.everything) if self.refit else None
-        planned = [self.filtered(split) for split in self.plan.splits]
-        folds = planned if splits is None else list(map(self.filtered, splits))
+
+        def narrowed(split: Split) -> Split:
+            return self.thinned(self.filtered(split), model.max_rows)
+
+        refit = narrowed(self.plan.everything) if self.refit else None
+        planned = list(map(narrowed, self.plan.splits))
+        folds = planned if splits is None else list(map(narrowed, splits))
         if model.fold_settings:
             folds = [split for split in folds if split.repeat == 0]
         inputs = self.catalogue.inputs(model)
@@ -174,12 +188,19 @@ def _built(survey: Survey, engine: Engine) -> Experiment:
         if name not in known:
             file = survey.request.folder.config_file
             raise InputError(f"{file}: `drop` names no column {name!r}. {suggest(name, known)}")
+    labels = survey.labels
+    plan = plan_folds(survey.dataset, config, survey.task, labels, table, survey.ids)
+    history = history_job(survey, active)
+    if history is not None:
+        history.check(table)
+        plan = backtested(plan, history.panel, history.panel.steps(table.column(history.panel.time)))
+        table = engine.add_history(table, history)
     return Experiment(
         request=survey.request,
         competition=survey.competition,
         registry=survey.registry,
         importer=survey.importer,
-        labels=survey.labels,
+        labels=labels,
         ids=survey.ids,
         engine=engine,
         features=features,
@@ -187,8 +208,23 @@ def _built(survey: Survey, engine: Engine) -> Experiment:
         fingerprints=fingerprints,
         models=models,
         table=table,
-        plan=plan_folds(survey.dataset, config, survey.task, survey.labels, table, survey.ids),
+        plan=plan,
+        history=history,
     )
+
+
+def history_job(survey: Survey, active: list[Feature]) -> HistoryJob | None:
+    """What an engine needs to add the `active` features that read the past. None unless it is a forecast."""
+    features = [feature for feature in active if isinstance(feature, History)]
+    panel = survey.structure.panel
+    if panel is not None:
+        return HistoryJob(survey.dataset, panel, survey.task, survey.labels, features)
+    if features:
+        raise InputError(
+            f"The feature {features[0].name!r} is a History, which needs a forecast: test rows that are the "
+            "future of regular series. If they are, set `time` and `series` under [cv]."
+        )
+    return None
 
 
 def feature_job(survey: Survey, active: list[Feature]) -> FeatureJob:

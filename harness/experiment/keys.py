@@ -42,8 +42,9 @@ def plan_key(request: Request, task: Task, labels: Labels, plan: Plan) -> str:
 def fitting_key(dataset: Dataset, task: Task, labels: Labels, plan: Plan) -> str:
     """Covers what every fit depends on, whatever its model, columns and split."""
     scheme = plan.scheme
+    metric = task.metric
     dividing = fingerprint(
         scheme.cv.seed, scheme.cv.gap, scheme.strata, scheme.groups, scheme.times, scheme.splitter
     )
-    learning = fingerprint(task.targets, labels, plan.test, task.metric.objective, task.metric.needs)
+    learning = fingerprint(task.targets, labels, plan.test, metric.objective, metric.relative, metric.needs)
     return digest(harness_digest(), dataset.key, dividing, learning)

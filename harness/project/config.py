@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from harness.base.errors import InputError, suggest
 from harness.project.read_settings import FileNames, ReadSettings, Section
@@ -19,11 +19,22 @@ class CrossValidation(Section):
     stratify: bool = True
     group: str | None = None
     time: str | None = None
+    series: list[str] | Literal[False] | None = None
     gap: Annotated[float, Field(ge=0)] = 0
     column: str | None = None
     holdout: Annotated[float, Field(gt=0, lt=1)] | None = None
     splitter: str | None = None
     splitter_options: dict[str, Any] = {}
+
+    @property
+    def backtested(self) -> bool:
+        """Whether the folds are those of a forecast."""
+        return isinstance(self.series, list)
+
+    @field_validator("series", mode="before")
+    @classmethod
+    def one_or_several(cls, keys: Any) -> Any:
+        return [keys] if isinstance(keys, str) else keys
 
     @model_validator(mode="after")
     def one_scheme(self) -> Self:
@@ -33,6 +44,8 @@ class CrossValidation(Section):
                 raise ValueError(f"`{first}` and `{second}` cannot be combined; keep one")
         if self.gap and not self.time:
             raise ValueError("`gap` needs `time`")
+        if self.backtested and (self.holdout or not self.time):
+            raise ValueError("`series` needs `time`, and cannot be combined with `holdout`")
         if self.repeats > 1 and (self.time or self.column or self.splitter):
             raise ValueError("`repeats` needs shuffled folds, which `time`, `column` and `splitter` are not")
         return self

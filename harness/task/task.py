@@ -78,12 +78,14 @@ class Task:
 
     def fit_weights(self, labels: Labels, target: int) -> np.ndarray | None:
         """The sample weights, divided by the target's size if errors count relative to it."""
-        if self.metric.objective != "relative":
+        if self.metric.objective != "relative" and not self.metric.relative:
             return labels.weights
         size = np.abs(labels.y[:, target])
         if not size.any():
             return labels.weights
         weights = np.where(size, 1 / np.maximum(size, 1e-3 * size.mean()), 0)  # nothing is relative to 0
+        if self.metric.objective == "squared":
+            weights **= 2
         if labels.weights is not None:
             weights *= labels.weights
         return weights / (weights.mean() or 1)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 
+from harness.features.history import HistoryJob, with_history
 from harness.features.table import FeatureJob, Table
 from harness.specs import Fitted, Model
 from harness.task.task import Task
@@ -19,6 +20,10 @@ class Engine(ABC):
 
     @abstractmethod
     def build_table(self, job: FeatureJob) -> Table: ...
+
+    def add_history(self, table: Table, job: HistoryJob) -> Table:
+        """`table` with a forecast's `History` features."""
+        return with_history(table, job)
 
     def adapted(self, inputs: Inputs) -> Inputs:
         """`inputs` with every transformer behind scikit-learn's methods."""

@@ -76,6 +76,8 @@ def configured(estimator: Any, fold: Fold) -> Any:
             changes[path] = fold.seed
         elif name in THREAD_PARAMETERS and not (value is None and scikit_learn):
             changes[path] = 1
+        elif name == "target_name" and value is None:
+            changes[path] = fold.target.name
         elif name == "target_type" and value == "auto" and not fold.target.classifies:
             changes[path] = "continuous"  # whole numbers would be taken for classes
         elif (

@@ -43,6 +43,7 @@ class Catalogue:
     active: list[str]  # the fitted features that are on, in order
     keys: dict[str, str]  # their fingerprints, and those of the others
     salt: Salt
+    history: Sequence[str] = ()  # the table's columns that `History` features made
 
     def inputs(
         self, model: Model, predictions: pd.DataFrame | None = None, predictions_key: str = ""
@@ -76,9 +77,8 @@ class Catalogue:
                     f"The model {model.name!r} asks for an unknown {name!r}. {suggest(name, known)}"
                 )
         if model.features is None:
-            visible = [
-                n for n, column in table.columns.items() if column.kind != "id" and n not in self.hidden
-            ]
+            hidden = {*self.hidden, *(() if model.history else self.history)}
+            visible = [n for n, column in table.columns.items() if column.kind != "id" and n not in hidden]
             return visible, [*(name for name in extra if name not in self.active), *self.active]
         columns = (column for name in asked for column in table.outputs.get(name, [name]))
         visible = [name for name in dict.fromkeys(columns) if name in table.columns]

@@ -65,6 +65,8 @@ class Trial:
         estimator, splits = self.model.estimator, self.pilot_splits or self.splits
         if not hasattr(estimator, "trace") or estimator.rounds is not None or self.model.fold_settings:
             return []
+        if self.groundwork.scheme.cv.backtested:  # any later one has targets from after an origin
+            return [self._job(splits[0], target, pilot=0) for target in self._targets]
         if self.groundwork.scheme.times is not None:  # the last fold is the most like the test set
             return [self._job(splits[-1], target, pilot=0) for target in self._targets]
         count = int(np.clip(round(PILOT_ROWS * 5 / len(splits[0].train)), 1, MAX_PILOTS))

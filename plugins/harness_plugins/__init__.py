@@ -3,6 +3,8 @@
 MODULES = (
     "harness_plugins.metrics",
     "harness_plugins.features.defaults",
+    "harness_plugins.forecast.features",
+    "harness_plugins.forecast.catalogue",
     "harness_plugins.models.catalogue",
     "harness_plugins.models.spark",
     "harness_plugins.ensembles.weights",

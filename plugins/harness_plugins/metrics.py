@@ -8,6 +8,7 @@ from sklearn import metrics
 from harness import Metric, hookimpl
 
 MAX_MAP_RANK = 12
+QUANTILES = (0.01, 0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.9, 0.95, 0.99)
 Weights = np.ndarray | None
 
 
@@ -79,6 +80,11 @@ def is_not_zero(truth: np.ndarray) -> np.ndarray:
     return truth != 0
 
 
+def rmspe(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) -> float:
+    """The root of the mean squared error, each as a share of its true value."""
+    return float(np.sqrt(np.average((1 - predicted / truth) ** 2, weights=sample_weight)))
+
+
 def rmsle(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) -> float:
     return metrics.root_mean_squared_error(np.log1p(truth), np.log1p(predicted), sample_weight=sample_weight)
 
@@ -122,6 +128,18 @@ def harness_metrics() -> list[Metric]:
             aliases=["median_absolute_error", "medae"],
         ),
         loss("mape", metrics.mean_absolute_percentage_error, objective="relative", defined=is_not_zero),
+        loss(
+            "rmspe", rmspe, relative=True, defined=is_not_zero, aliases=["root_mean_square_percentage_error"]
+        ),
+        *(
+            loss(
+                f"pinball@{share}",
+                partial(metrics.mean_pinball_loss, alpha=share),
+                objective="absolute",
+                quantile=share,
+            )
+            for share in QUANTILES
+        ),
         loss("smape", smape, objective="absolute"),
         gain("r2", metrics.r2_score, aliases=["r2_score", "r_squared"]),
     ]

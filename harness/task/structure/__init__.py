@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 from harness.project.config import Config
 from harness.reading.dataset import Dataset
+from harness.task.panel import Panel
 from harness.task.structure.findings import Finder, Finding, settled
 from harness.task.structure.probe import Probe
+from harness.task.structure.series import find_series
 from harness.task.task import Labels, Task
 
 
@@ -19,6 +21,7 @@ class Structure:
 
     time: str | None = None  # the column by which the test rows are later
     group: str | None = None  # the column whose groups are new in the test rows
+    panel: Panel | None = None  # the series whose future the test rows are
     findings: tuple[Finding, ...] = ()  # what was not given, with the reasons
 
 
@@ -30,7 +33,11 @@ def find_structure(dataset: Dataset, config: Config, task: Task, labels: Labels)
         found = finder(probe, config)
         config = settled(config, found)
         findings += found
+    panel, found = find_series(probe, config)
+    config = settled(config, found)
+    findings += found
     structure = Structure(
+        panel=panel,
         time=config.cv.time,
         group=config.cv.group,
         findings=tuple(findings),

@@ -7,6 +7,7 @@ import narwhals as nw
 from harness import Column, Competition, Derive, Feature, Fitted, hookimpl
 from harness_plugins import features
 from harness_plugins.features.generated import BestKeys, Combinations
+from harness_plugins.forecast.features import forecast_panel
 from harness_plugins.target_means import TargetMeans
 
 MANY_LEVELS = 10  # with fewer, one-hot columns and codes say it all
@@ -36,6 +37,7 @@ def parts_of(column: Column) -> list[Derive]:
 @hookimpl
 def harness_features(competition: Competition) -> list[Feature]:
     columns = list(competition.columns.values())
+    forecast = forecast_panel(competition) is not None  # its history says more than a mean over all dates
     robust = competition.task.metric.objective != "squared"
     on: list[Feature] = [features.date_parts(column.name) for column in columns if column.kind == "date"]
     # Where the table is distributed, a count of near-unique values would be as long as the table.
@@ -47,7 +49,7 @@ def harness_features(competition: Competition) -> list[Feature]:
         for column in columns
         if column.kind == "text"
     ]
-    on += [Fitted("target_means", TargetMeans(robust=robust), has_many_levels)]
+    on += [Fitted("target_means", TargetMeans(robust=robust), has_many_levels, default=not forecast)]
     on += [replace(features.text(), default=not competition.distributed)]
     off = [
         features.fill(how="mean"),

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from harness import Competition, Model, Range, hookimpl
 from harness_plugins.boosters import CatBoost, LightGBM, XGBoost
+from harness_plugins.forecast.catalogue import is_for_forecasters_alone
 from harness_plugins.models.learners import Kernel, Lasso, Linear, Network, SmoothModel
 from harness_plugins.models.portfolio import GENERATED, PRESETS, SETTINGS, SIZES, SPACES
 from harness_plugins.models.positive_logistic import PositiveLogistic
@@ -31,6 +32,8 @@ def harness_models(competition: Competition) -> list[Model]:
         for name, most, widest in PRESETS[competition.preset]
         if _work(competition, models[name]) <= most and columns <= widest
     ]
+    if is_for_forecasters_alone(competition):
+        on = []
     stride = min(max(len(target.outputs) for target in task.targets) / STRIDE_CLASSES, MAX_STRIDE)
     for name, settings in SETTINGS.items():
         sized = {key: value[size] if isinstance(value, tuple) else value for key, value in settings.items()}

@@ -1,0 +1,163 @@
+"""`History` features: statistics of past values, each row reading only up to its own origin."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+
+from harness.base.errors import InputError, suggest
+from harness.base.files import digest
+from harness.base.fingerprint import fingerprint
+from harness.features.table import Table, with_columns
+from harness.features.windows import Placed, window_statistics
+from harness.frames.columns import profile, tidy_column
+from harness.frames.loading import read_columns
+from harness.reading.dataset import Dataset
+from harness.specs import History, HistoryStat, names
+from harness.task.panel import Panel, group_codes
+from harness.task.task import Labels, Task
+
+
+@dataclass(frozen=True)
+class Source:
+    """The values that some features read, and how they are grouped."""
+
+    column: str
+    by: tuple[str, ...]
+    skip_zeros: bool
+
+
+@dataclass(frozen=True)
+class HistoryJob:
+    """What an engine needs to add the `History` features to the table."""
+
+    dataset: Dataset
+    panel: Panel
+    task: Task
+    labels: Labels
+    features: list[History]
+
+    @cached_property
+    def targets(self) -> list[str]:
+        return [target.name for target in self.task.targets]
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that the job makes."""
+        return [*(feature.name for feature in self.features), Panel.AHEAD]
+
+    @cached_property
+    def past_rows(self) -> np.ndarray:
+        """The rows that make the history: those of the train file that have a target."""
+        return np.flatnonzero(~np.isnan(self.labels.y[: self.dataset.train_rows]).any(axis=1))
+
+    @cached_property
+    def sources(self) -> dict[Source, list[History]]:
+        found: dict[Source, list[History]] = {}
+        for feature in self.features:
+            by = self.panel.keys if feature.by is None else tuple(names(feature.by))
+            source = Source(feature.column or self.targets[0], by, feature.skip_zeros)
+            found.setdefault(source, []).append(feature)
+        return found
+
+    def check(self, table: Table) -> None:
+        """Refuse features that name what the table lacks."""
+        kinds = self.dataset.aside | {name: column.kind for name, column in table.columns.items()}
+        numeric = [name for name, kind in kinds.items() if kind == "number" and name not in self.targets]
+        numeric += [target.name for target in self.task.targets if target.kind != "multiclass"]
+        for feature in self.features:
+            _check_settings(feature)
+        for source, (feature, *_) in self.sources.items():
+            culprit = f"The feature {feature.name!r}"
+            if source.column not in numeric:
+                raise InputError(
+                    f"{culprit} needs numbers, and {source.column!r} is not a column of them. "
+                    + suggest(source.column, numeric)
+                )
+            for name in source.by:
+                if name not in table.columns:
+                    raise InputError(f"{culprit} is by {name!r}, no column. {suggest(name, table.columns)}")
+        for name in self.names:
+            if name in table.columns:
+                raise InputError(f"The history makes a column {name!r}, and the table has one. Rename it.")
+
+    def values(self, name: str, table: Table) -> np.ndarray:
+        """A target, a train-only column or one of the table's, for `past_rows`."""
+        if name in self.targets:
+            return self.labels.y[self.past_rows, self.targets.index(name)]
+        if name in table.columns:
+            return table.column(name).to_numpy()[self.past_rows]
+        return tidy_column(read_columns(self.dataset.paths, [name])[name].to_pandas()).to_numpy()[
+            self.past_rows
+        ]
+
+    def digests(self, table: Table) -> dict[str, str]:
+        """Of each column that the job makes."""
+        common = digest(
+            self.dataset.key, fingerprint(self.panel, self.labels.y), table.digests[self.panel.time]
+        )
+        found = {Panel.AHEAD: common}
+        for source, features in self.sources.items():
+            read = [table.digests.get(name) for name in (source.column, *source.by)]
+            found |= {feature.name: digest(common, read, fingerprint(feature)) for feature in features}
+        return found
+
+    def columns(
+        self,
+        table: Table,
+        steps: np.ndarray,
+        origins: np.ndarray,
+        asking: Callable[[str], pd.Series] | None = None,
+    ) -> Iterator[tuple[str, np.ndarray]]:
+        """The features for rows at `steps`: the table's, or further rows whose columns `asking` gives."""
+        past = self.past_rows
+        past_steps = self.panel.steps(table.column(self.panel.time).iloc[past])
+        for source, features in self.sources.items():
+            keys = [table.column(name) for name in source.by]
+            rows = self.dataset.rows
+            if asking is not None:
+                keys = [pd.concat([key, asking(name)]) for key, name in zip(keys, source.by, strict=True)]
+                rows += len(steps)
+            groups = group_codes(keys, rows)
+            values = self.values(source.column, table)
+            kept = ~np.isnan(values) & ((values != 0) | (not source.skip_zeros))
+            known = Placed(groups[past[kept]], past_steps[kept], values[kept])
+            yield from window_statistics(
+                features, known, Placed(groups[-len(steps) :], steps, origins)
+            ).items()
+
+
+def _check_settings(feature: History) -> None:
+    culprit = f"The feature {feature.name!r}"
+    if feature.stat not in get_args(HistoryStat):
+        raise InputError(
+            f"{culprit} has no such statistic as {feature.stat!r}. "
+            + suggest(str(feature.stat), get_args(HistoryStat))
+        )
+    least = {"window": 1, "season": 1, "lag": 0, "around": 0, "shift": -np.inf}
+    for setting, lowest in least.items():
+        value = getattr(feature, setting)
+        if not (setting == "window" and value is None) and not (
+            isinstance(value, Integral) and value >= lowest
+        ):
+            bound = f" from {lowest}" if np.isfinite(lowest) else ""
+            raise InputError(f"{culprit}: `{setting}` must be a whole number of steps{bound}, not {value!r}.")
+
+
+def with_history(table: Table, job: HistoryJob) -> Table:
+    """`table` with the features, and with each row's distance from its origin."""
+    steps = job.panel.steps(table.column(job.panel.time))
+    origins = job.panel.origins(steps)
+    columns = dict(job.columns(table, steps, origins))
+    columns[Panel.AHEAD] = (steps - origins).astype(np.float32)
+    made = pd.DataFrame(columns, table.frame.index, copy=False)
+    return replace(
+        table,
+        frame=with_columns(table.frame, made),
+        columns=table.columns | profile(made, {}),
+        digests=table.digests | job.digests(table),
+    )
