@@ -1,4 +1,4 @@
-"""What the harness is timed against: `python rivals.py stack|loop DATA OUT`."""
+"""What the harness is timed against: `python rivals.py nested|equal|loop DATA OUT`."""
 
 import sys
 from pathlib import Path
@@ -9,17 +9,46 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.utils import _safe_indexing
 
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 
-def stack(train, y, test):
+def nested(train, y, test):
     """The stacking estimator, cross-validated for a score and then fitted for a submission."""
     from harness_plugins.models.baseline import stack
 
     model = stack(classify=True)
     oof = cross_val_predict(model, train, y, cv=FOLDS, method="predict_proba", n_jobs=-1)[:, 1]
     return oof, model.fit(train, y).predict_proba(test)[:, 1]
+
+
+def equal(train, y, test):
+    """The stacking estimator's members and final model, fitted as the harness does it: once on each fold."""
+    from harness_plugins.models.baseline import stack
+
+    model = stack(classify=True)
+    oof, predicted = on_folds([(member, train, test) for _, member in model.estimators], y)
+    oof, predicted = on_folds([(model.final_estimator, pd.DataFrame(oof), pd.DataFrame(predicted))], y)
+    return oof[:, 0], predicted[:, 0]
+
+
+def on_folds(models, y):
+    """A column for each (model, train, test): out-of-fold chances, and the fold models' mean for test."""
+
+    def fit(model, train, test, rows, held):
+        model = clone(model).fit(_safe_indexing(train, rows), y[rows])
+        return model.predict_proba(_safe_indexing(train, held))[:, 1], model.predict_proba(test)[:, 1]
+
+    splits = list(FOLDS.split(y, y))
+    jobs = [(column, rows, held) for column in range(len(models)) for rows, held in splits]
+    results = Parallel(-1)(delayed(fit)(*models[column], rows, held) for column, rows, held in jobs)
+    oof = np.zeros((len(y), len(models)))
+    predicted = np.zeros((len(results[0][1]), len(models)))
+    for (column, _, held), (scored, tested) in zip(jobs, results, strict=True):
+        oof[held, column] = scored
+        predicted[:, column] += tested / len(splits)
+    return oof, predicted
 
 
 def loop_models():
@@ -44,27 +73,17 @@ def loop(train, y, test):
     dense = np.hstack(
         [(numbers - numbers.mean()) / numbers.std(), pd.get_dummies(both[strings])], dtype=np.float32
     )
-    models, splits = loop_models(), list(FOLDS.split(train, y))
-
-    def fit(model, matrix, rows, held):
-        model = clone(model).fit(matrix[rows], y[rows])
-        return held, model.predict_proba(matrix[held])[:, 1], model.predict_proba(matrix[len(y) :])[:, 1]
-
-    jobs = [
-        (model, dense if name == "logistic" else codes, *split)
-        for name, model in models.items()
-        for split in splits
+    models = [
+        (model, *np.split(dense if name == "logistic" else codes, [len(y)]))
+        for name, model in loop_models().items()
     ]
-    results = Parallel(-1)(delayed(fit)(*job) for job in jobs)
-    oof = np.zeros(len(y))
-    for held, predicted, _ in results:
-        oof[held] += predicted / len(models)
-    return oof, np.mean([result[2] for result in results], axis=0)
+    oof, predicted = on_folds(models, y)
+    return oof.mean(axis=1), predicted.mean(axis=1)
 
 
 if __name__ == "__main__":
     train, test = (pd.read_csv(Path(sys.argv[2], name), index_col="id") for name in ("train.csv", "test.csv"))
     y = train.pop("y").to_numpy()
-    oof, predicted = {"stack": stack, "loop": loop}[sys.argv[1]](train, y, test)
+    oof, predicted = {"nested": nested, "equal": equal, "loop": loop}[sys.argv[1]](train, y, test)
     pd.Series(predicted, test.index, name="y").to_csv(sys.argv[3])
     print(roc_auc_score(y, oof))

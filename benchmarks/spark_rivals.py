@@ -1,12 +1,16 @@
-"""Plain PySpark, as its guide teaches it. Usage: spark_rivals.py stack|gbt DATA_FOLDER; prints the CV AUC.
+"""Plain PySpark. Usage: spark_rivals.py stack|gbt DATA_FOLDER; prints the CV AUC.
 
+It makes the harness's fits and no more: one for each model and fold, as many at once as there are cores.
+`CrossValidator` would fit once more on all rows, and its `parallelism` does not extend to folds.
 The folder holds test.parquet and folds.parquet: the training rows, with the harness's folds as `fold`.
 """
 
 import sys
 from functools import reduce
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
+import joblib
 from pyspark.ml import Pipeline
 from pyspark.ml.classification import (
     DecisionTreeClassifier,
@@ -17,10 +21,10 @@ from pyspark.ml.classification import (
 from pyspark.ml.evaluation import BinaryClassificationEvaluator
 from pyspark.ml.feature import OneHotEncoder, StringIndexer, VectorAssembler
 from pyspark.ml.functions import vector_to_array
-from pyspark.ml.tuning import CrossValidator
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession, functions
 
-FOLDS = 5
+CORES = joblib.cpu_count()
+FOLDS = range(5)
 CATEGORIES = ["region", "shop"]
 
 
@@ -33,67 +37,63 @@ def members():
 
 
 def pipeline(train, model):
-    codes = [f"{name}_code" for name in CATEGORIES]
-    stages = [StringIndexer(inputCols=CATEGORIES, outputCols=codes, handleInvalid="keep")]
+    encoded = [f"{name}_code" for name in CATEGORIES]
+    stages = [StringIndexer(inputCols=CATEGORIES, outputCols=encoded, handleInvalid="keep")]
     if isinstance(model, LogisticRegression):
-        stages.append(OneHotEncoder(inputCols=codes, outputCols=(codes := [f"{name}_hot" for name in codes])))
+        indicators = [f"{name}_hot" for name in encoded]
+        stages.append(OneHotEncoder(inputCols=encoded, outputCols=indicators))
+        encoded = indicators
     numbers = [name for name in train.columns if name.startswith("x")]
-    return Pipeline(stages=[*stages, VectorAssembler(inputCols=numbers + codes, outputCol="features"), model])
+    stages.append(VectorAssembler(inputCols=numbers + encoded, outputCol="features"))
+    return Pipeline(stages=[*stages, model])
 
 
-def chances(model, rows, name):
-    return model.transform(rows).select("id", vector_to_array("probability")[1].alias(name))
+def cross_validated(estimators, train, test):
+    """A column for each estimator: its out-of-fold chances, and its fold models' mean for the test rows."""
 
+    def chances(model, rows, name):
+        return model.transform(rows).select("id", vector_to_array("probability")[1].alias(name))
 
-def validated(estimator, train):
-    evaluator = BinaryClassificationEvaluator()
-    return CrossValidator(
-        estimator=estimator,
-        estimatorParamMaps=[{}],
-        evaluator=evaluator,
-        numFolds=FOLDS,
-        foldCol="fold",
-        collectSubModels=True,
-    ).fit(train)
+    def fit(name, fold):
+        model = estimators[name].fit(train.where(train.fold != fold))
+        return chances(model, train.where(train.fold == fold), name), chances(model, test, name)
+
+    jobs = [(name, fold) for name in estimators for fold in FOLDS]
+    with ThreadPool(CORES) as pool:
+        fitted = dict(zip(jobs, pool.starmap(fit, jobs, chunksize=1), strict=True))
+    held_out = train.select("id", "label", "fold")
+    averaged = test.select("id")
+    for name in estimators:
+        held, tested = zip(*(fitted[name, fold] for fold in FOLDS), strict=True)
+        held_out = held_out.join(reduce(DataFrame.union, held), "id")
+        mean = reduce(DataFrame.union, tested).groupBy("id").agg(functions.avg(name).alias(name))
+        averaged = averaged.join(mean, "id")
+    return held_out.cache(), averaged.cache()
 
 
 def stack(train, test):
-    second, second_test = train.select("id", "label", "fold"), test.select("id")
-    for name, model in members().items():
-        fitted = validated(pipeline(train, model), train)
-        parts = [
-            chances(own[0], train.where(train.fold == fold), name)
-            for fold, own in enumerate(fitted.subModels)
-        ]
-        second = second.join(reduce(DataFrame.union, parts), "id")
-        second_test = second_test.join(chances(fitted, test, name), "id")
+    second = cross_validated({name: pipeline(train, model) for name, model in members().items()}, train, test)
     stages = [VectorAssembler(inputCols=list(members()), outputCol="features"), LogisticRegression()]
-    final = validated(Pipeline(stages=stages), second.cache())
-    chances(final, second_test, "y").toArrow()
-    return final.avgMetrics[0]
+    return cross_validated({"y": Pipeline(stages=stages)}, *second)
 
 
 def gbt(train, test):
-    """A loop, not a CrossValidator, whose further fit on all rows the harness does not make."""
-    scores = []
-    for fold in range(FOLDS):
-        model = pipeline(train, GBTClassifier(maxIter=50)).fit(train.where(train.fold != fold))
-        scores.append(
-            BinaryClassificationEvaluator().evaluate(model.transform(train.where(train.fold == fold)))
-        )
-    chances(model, test, "y").toArrow()
-    return sum(scores) / FOLDS
+    return cross_validated({"y": pipeline(train, GBTClassifier(maxIter=50))}, train, test)
 
 
 if __name__ == "__main__":
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.memory": "6g",
+        "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC",
+        "spark.sql.shuffle.partitions": 2 * CORES,
         "spark.ui.enabled": False,
+        "spark.ui.showConsoleProgress": False,
     }
-    settings |= {"spark.driver.memory": "6g", "spark.sql.shuffle.partitions": 4}
-    spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
-    train, test = (
-        spark.read.parquet(str(Path(sys.argv[2], f"{name}.parquet"))) for name in ("folds", "test")
-    )
-    print({"stack": stack, "gbt": gbt}[sys.argv[1]](train.withColumnRenamed("y", "label").cache(), test))
+    spark = SparkSession.builder.master(f"local[{CORES}]").config(map=settings).getOrCreate()
+    train = spark.read.parquet(str(Path(sys.argv[2], "folds.parquet"))).withColumnRenamed("y", "label")
+    test = spark.read.parquet(str(Path(sys.argv[2], "test.parquet")))
+    held_out, submission = {"stack": stack, "gbt": gbt}[sys.argv[1]](train.cache(), test.cache())
+    submission.toArrow()
+    print(BinaryClassificationEvaluator(rawPredictionCol="y").evaluate(held_out))

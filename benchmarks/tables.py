@@ -1,4 +1,4 @@
-"""Generated competitions of any size."""
+"""Generated competitions of any size, and the line in which a benchmark gives its figures."""
 
 import sys
 
@@ -6,6 +6,11 @@ import numpy as np
 import pandas as pd
 
 HARNESS = [sys.executable, "-m", "harness"]
+
+
+def report(benchmark, **figures):
+    benchmark.extra_info.update(figures)
+    print("\n", benchmark.name, {name: round(float(value), 4) for name, value in figures.items()})
 
 
 def generated_table(rows, columns=20, seed=0):

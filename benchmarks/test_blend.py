@@ -1,4 +1,4 @@
-"""`harness.blend` over 20 and over 200 stored models. The target: at most 12 times as long.
+"""`harness.blend` over 20 and over 200 stored models.
 
 HARNESS_BENCH_BLEND_ROWS sets the number of training rows (20,000 by default).
 """

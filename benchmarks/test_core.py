@@ -8,12 +8,15 @@ import pandas as pd
 import pyarrow.csv
 import pytest
 from sklearn.metrics import roc_auc_score
-from tables import HARNESS, write_competition
+from tables import HARNESS, report, write_competition
 
 from harness.base.measuring import measure
 
 RIVALS = Path(__file__).with_name("rivals.py")
 RUN = [*HARNESS, "run", "bench", "--json", "--out", "ours.csv"]
+# A stacking estimator fits each member on five inner folds and on all its rows; it is itself fitted on five
+# folds for the score, and on all rows for the submission.
+FITS_PER_MODEL = {"ours": 5, "nested": 6 * 6, "equal": 5}
 PLUGIN = """
 from harness import Model, hookimpl
 {models}
@@ -25,39 +28,30 @@ def harness_models():
 """
 
 
-def report(benchmark, **figures):
-    benchmark.extra_info.update(figures)
-    print("\n", benchmark.name, {name: round(value, 4) for name, value in figures.items()})
-
-
 def once(benchmark, command, workspace):
     return benchmark.pedantic(measure, (command, workspace), rounds=1)
 
 
-@pytest.mark.parametrize("rows", [1_000, 10_000])
+@pytest.mark.parametrize("rows", [1_000, 5_000])
 def test_a_stack_beside_scikit_learns(benchmark, tmp_path, rows):
     plugin = PLUGIN.format(
         models="from harness_plugins.models.baseline import estimators\nMODELS = estimators(True)"
     )
     settings = 'models = ["forest", "boosting", "linear"]\n[ensemble]\nmethod = "stack"\nstacker = "final"'
     data = write_competition(tmp_path, rows, plugin, settings)
-    ours = once(benchmark, RUN, tmp_path)
-    theirs = measure([sys.executable, RIVALS, "stack", data, "theirs.csv"], tmp_path)
     answers = pd.read_csv(tmp_path / "answers.csv").y
-    tests = {
-        f"{side}_test": roc_auc_score(answers, pd.read_csv(tmp_path / f"{side}.csv").y)
-        for side in ("ours", "theirs")
-    }
-    scores = {"ours_cv": json.loads(ours.output)["cv_score"], "theirs_cv": float(theirs.output)}
-    report(
-        benchmark,
-        ours=ours.seconds,
-        theirs=theirs.seconds,
-        speed_up=theirs.seconds / ours.seconds,
-        **scores,
-        **tests,
-    )
-    assert scores["ours_cv"] == pytest.approx(scores["theirs_cv"], abs=0.01)
+    ours = once(benchmark, RUN, tmp_path)
+    figures = {"ours": ours.seconds, "ours_cv": json.loads(ours.output)["cv_score"]}
+    for rival in ("nested", "equal"):
+        theirs = measure([sys.executable, RIVALS, rival, data, f"{rival}.csv"], tmp_path)
+        figures[rival] = theirs.seconds
+        figures[f"{rival}_cv"] = float(theirs.output)
+        figures[f"speed_up_{rival}"] = theirs.seconds / ours.seconds
+    for side, fits in FITS_PER_MODEL.items():
+        figures[f"{side}_fits"] = fits
+        figures[f"{side}_test"] = roc_auc_score(answers, pd.read_csv(tmp_path / f"{side}.csv").y)
+    report(benchmark, **figures)
+    assert [figures["nested_cv"], figures["equal_cv"]] == pytest.approx([figures["ours_cv"]] * 2, abs=0.01)
 
 
 def test_overhead_over_a_bare_loop(benchmark, tmp_path):

@@ -1,6 +1,7 @@
-"""Run the harness and its peers on every contest, then print the table and draw the plot.
+"""Run the harness and its peers on every contest, then print the tables and draw the plot.
 
-A contestant is run only where results.csv has no row for it, or where --again names it.
+A contestant is run only where results.csv has no row for it, or where --again names it. Without a folder of
+tables nothing is run or drawn, and the figures of results.csv are printed.
 """
 
 import argparse
@@ -21,6 +22,7 @@ RESULTS, PLOT = HERE / "results.csv", HERE.parents[1] / "docs" / "loss-against-t
 OURS = {"harness-quick": ["--preset", "quick"], "harness": [], "harness-budget": ["--budget", "120"]}
 PEERS = ["sklearn", "flaml", "autogluon-medium", "autogluon-v150", "autogluon-best"]
 TOO_NOISY = "titanic"  # 418 test rows
+LARGEST = "flights"  # AutoGluon runs out of time on it
 
 
 def run(contestant, contest, tables, peer_python):
@@ -28,7 +30,8 @@ def run(contestant, contest, tables, peer_python):
     with tempfile.TemporaryDirectory() as scratch:
         out, cv_loss = Path(scratch, "out.csv"), None
         if contestant in OURS:
-            (folder := Path(scratch, "competitions", "contest")).mkdir(parents=True)
+            folder = Path(scratch, "competitions", "contest")
+            folder.mkdir(parents=True)
             settings = f'id = "{contest.id}"\ntarget = "{contest.target}"\nmetric = "{contest.metric}"\n'
             (folder / "competition.toml").write_text(settings)
             flags = ["--data", tables / contest.name, "--out", out, "--json", *OURS[contestant]]
@@ -47,34 +50,63 @@ def run(contestant, contest, tables, peer_python):
 
 
 def geometric_mean(ratios):
-    return np.exp(np.log(ratios.drop(TOO_NOISY, errors="ignore")).mean())
+    return np.exp(np.log(ratios).mean())
+
+
+def print_table(header, rows):
+    print()
+    for cells in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(cells) + " |")
+
+
+def print_cells(loss, seconds, relative, typical):
+    def cell(name, who):
+        value = loss.loc[name, who]
+        return "" if np.isnan(value) else f"{value:#.4g} in {seconds.loc[name, who]:.0f} s"
+
+    rows = [[name, *(cell(name, who) for who in loss)] for name in loss.index]
+    means = [f"{relative[who]:.3f} in {typical[who]:.1f} s" for who in loss]
+    print_table(["", *loss], [*rows, ["against the best peer", *means]])
+
+
+def print_ratios(loss, seconds):
+    rivals = loss[PEERS].assign(**{"the best peer": loss[PEERS].min(axis=1)})
+    rows = []
+    for ours in OURS:
+        for peer in rivals:
+            ratios = (loss[ours] / rivals[peer]).dropna()
+            figures = [
+                geometric_mean(ratios),
+                ratios.median(),
+                geometric_mean(ratios.drop(LARGEST, errors="ignore")),
+            ]
+            wins = f"{(ratios < 1).sum()} of {len(ratios)}"
+            time = f"{geometric_mean(seconds[ours] / seconds[peer]):.3f}" if peer in PEERS else ""
+            rows.append([ours, peer, *(f"{each:.3f}" for each in [*figures, ratios.max()]), wins, time])
+    print_table(["Run", "Against", "Loss", "Median", f"Without `{LARGEST}`", "Worst", "Wins", "Time"], rows)
+
+
+def print_gaps(loss, cv_loss, peak_mb):
+    rows = []
+    for ours in OURS:
+        gaps = 1 - cv_loss[ours] / loss[ours]
+        widest = gaps.abs().idxmax()
+        means = [f"{gaps.mean():+.1%}", f"{gaps.abs().mean():.1%}"]
+        rows.append([ours, *means, f"{gaps[widest]:+.1%} on `{widest}`", f"{peak_mb[ours].max():,.0f} MiB"])
+    print_table(["Run", "Mean gap", "Mean absolute gap", "Widest gap", "Peak memory"], rows)
 
 
 def summarise(results):
-    loss, cv_loss, seconds = (
-        results[column].unstack().reindex(columns=[*OURS, *PEERS])
-        for column in ("loss", "cv_loss", "seconds")
-    )
+    """Print the tables. Returns each contestant's mean loss against the best peer's, and its mean time."""
+    everything = {name: results[name].unstack().reindex(columns=[*OURS, *PEERS]) for name in results}
+    counted = {name: table.drop(TOO_NOISY, errors="ignore") for name, table in everything.items()}
+    loss = counted["loss"]
     relative = geometric_mean(loss.div(loss[PEERS].min(axis=1), axis=0))
-    print("| | " + " | ".join(loss) + " |\n" + "|---" * (loss.shape[1] + 1) + "|")
-    for name, row in loss.iterrows():
-        cells = [
-            "" if np.isnan(x) else f"{x:#.4g} in {seconds.loc[name, who]:.0f} s" for who, x in row.items()
-        ]
-        print(f"| {name} | " + " | ".join(cells) + " |")
-    print(
-        "| against the best peer | "
-        + " | ".join(f"{x:.3f} in {t:.1f} s" for x, t in zip(relative, geometric_mean(seconds), strict=True))
-        + " |\n"
-    )
-    for ours in OURS:
-        ratios = {
-            peer: [geometric_mean(each[ours] / each[peer]) for each in (loss, seconds)] for peer in PEERS
-        }
-        print(ours, "loss and time against", {peer: f"{a:.3f}, {b:.3f}" for peer, (a, b) in ratios.items()})
-        gap = (1 - cv_loss[ours] / loss[ours]).drop(TOO_NOISY, errors="ignore").mean()
-        print(ours, f"CV loss is on average {gap:+.2%} below test loss")
-    plot(relative, geometric_mean(seconds))
+    typical = geometric_mean(counted["seconds"])
+    print_cells(everything["loss"], everything["seconds"], relative, typical)
+    print_ratios(loss, counted["seconds"])
+    print_gaps(loss, counted["cv_loss"], counted["peak_mb"])
+    return relative, typical
 
 
 def plot(relative, seconds):
@@ -100,12 +132,18 @@ def plot(relative, seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", type=Path, help="where the contests' files are, or are to be built")
+    parser.add_argument(
+        "tables", type=Path, nargs="?", help="where the contests' files are, or are to be built"
+    )
     parser.add_argument("--peer-python", help="the interpreter of the peers' environment")
     parser.add_argument("--only", nargs="*", default=[*OURS, *PEERS], choices=[*OURS, *PEERS])
     parser.add_argument("--again", nargs="*", default=[], choices=[*OURS, *PEERS])
     arguments = parser.parse_args()
-    tables, results = arguments.tables.resolve(), pd.read_csv(RESULTS, index_col=["contest", "contestant"])
+    results = pd.read_csv(RESULTS, index_col=["contest", "contestant"])
+    if arguments.tables is None:
+        summarise(results)
+        return
+    tables = arguments.tables.resolve()
     for contest in CONTESTS.values():
         if contest.source and not (tables / contest.name).exists():
             contest.build(tables)
@@ -118,7 +156,7 @@ def main():
                 )
                 results = results.sort_index()
                 results.to_csv(RESULTS, float_format="%.8g")
-    summarise(results)
+    plot(*summarise(results))
 
 
 if __name__ == "__main__":
