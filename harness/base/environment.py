@@ -16,6 +16,7 @@ from harness.base.files import digest, file_digest
 
 PACKAGE = Path(__file__).parents[1]
 MEMORY_VARIABLE = "HARNESS_MEMORY_GB"
+INSTALLED = re.compile(r"[/\\]((site|dist)-packages|(pyspark|py4j-.+)\.zip)[/\\]")
 CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -29,6 +30,9 @@ def own_packages() -> tuple[Path, ...]:
 @cache
 def _library_folders() -> tuple[str, ...]:
     installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    for package in filter(None, map(find_spec, ("pyspark", "py4j"))):  # a cluster keeps them in Spark's home
+        if package.origin:
+            installed.append(str(Path(package.origin).parent))
     return tuple(f"{folder}{os.sep}" for folder in (*installed, *map(str, own_packages())))
 
 
@@ -38,7 +42,7 @@ def is_library(file: str) -> bool:
     if file.startswith("<"):
         return file.startswith("<frozen")
     # By the folder's name too: a .pth file or PYTHONPATH may add another environment's packages.
-    installed = file.startswith(_library_folders()) or re.search(r"[/\\](site|dist)-packages[/\\]", file)
+    installed = file.startswith(_library_folders()) or INSTALLED.search(file)
     if installed:
         return not file.startswith(f"{PACKAGE}{os.sep}bundled{os.sep}")
     return any(part.name in installed_names(str(part.parent)) for part in (Path(file), *Path(file).parents))

@@ -21,6 +21,8 @@ from harness.base.environment import is_library, places
 from harness.base.errors import HarnessError, InputError, describe
 from harness.base.reads import recorded_in
 
+UNPICKLED_CODE = "<dynamic-code>"  # what cloudpickle puts for a function's file
+
 
 class Importer:
     def __init__(self, directories: list[Path]) -> None:
@@ -81,14 +83,30 @@ def pickled(item: object) -> bytes:
         raise InputError(f"it cannot be pickled ({describe(error)}). {advice}") from None
 
 
+def frames_of(error: BaseException) -> list[tuple[str, int]]:
+    """The files and lines that `error` passed through, outermost first."""
+    frames = []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        file = frame.f_code.co_filename
+        if file == UNPICKLED_CODE:
+            file = frame.f_globals.get("__file__") or file
+        frames.append((file, line))
+    return frames
+
+
+def users_line(frames: list[tuple[str, int]]) -> str:
+    """The last of `frames` that is in the user's code, to follow a message; empty if none is."""
+    own = [(file, line) for file, line in frames if file.endswith(".py") and not is_library(file)]
+    return " ({}, line {})".format(*own[-1]) if own else ""
+
+
 def located(error: BaseException) -> str:
     """`error` on one line, with the deepest line of the user's code that it passed through."""
-    frames = list(traceback.extract_tb(error.__traceback__))
-    if isinstance(error, AssertionError) and frames and frames[-1].name == "_new_java_obj":
+    place = users_line(frames_of(error))
+    functions = [frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if isinstance(error, AssertionError) and functions[-1:] == ["_new_java_obj"]:
         error = InputError("pyspark.ml needs a session. Build its objects in a hook, and use --engine spark.")
-    frames = [frame for frame in frames if not is_library(frame.filename)]
-    frames = [frame for frame in frames if frame.filename.endswith(".py")]
-    return describe(error) + (f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else "")
+    return describe(error) + place
 
 
 @contextmanager

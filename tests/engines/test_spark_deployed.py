@@ -1,10 +1,13 @@
 """Spark as others have set it up."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import harness
+from harness.base.environment import is_library
 
 
 @pytest.mark.parametrize("place", ["PYSPARK_SUBMIT_ARGS", "JAVA_TOOL_OPTIONS", "spark-defaults.conf", None])
@@ -30,6 +33,23 @@ def test_a_connect_session_is_named_as_such():
     )  # the real one needs gRPC
     with pytest.raises(harness.InputError, match="Spark Connect"):
         open_session(given=connect())
+
+
+@pytest.mark.parametrize(
+    "archive", ["pyspark.zip/pyspark/ml/base.py", "py4j-0.10.9-src.zip/py4j/protocol.py"]
+)
+def test_sparks_own_archives_are_not_the_users_code(archive):
+    assert is_library(f"/opt/spark/python/lib/{archive}")
+    assert not is_library("/home/someone/pyspark/competitions/toy/plugin.py")
+
+
+def test_spark_outside_site_packages_is_not_the_users_code(tmp_path):
+    (tmp_path / "pyspark").mkdir()
+    (tmp_path / "pyspark" / "__init__.py").touch()
+    script = (
+        "import pyspark; from harness.base.environment import is_library as f; assert f(pyspark.__file__)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 def test_the_daemon_keeps_an_archive_that_holds_the_only_copy(tmp_path, monkeypatch):

@@ -105,7 +105,7 @@ def test_a_model_that_raises_crashes_or_hangs_fails_alone(toy, engine):
     """)
     run = toy.run(models=["raises", "crashes", "linear"])
     errors = {model.name: model.error for model in run.models}
-    assert "ZeroDivisionError" in errors["raises"]
+    assert errors["raises"] == f"ZeroDivisionError: division by zero ({toy.folder / 'plugin.py'}, line 15)"
     assert "crashed" in errors["crashes"] and statuses(run)["linear"] == "trained"
     toy.configure(timeout=2)
     run = toy.run(models=["hangs", "linear"])

@@ -1,14 +1,12 @@
 """Spark's errors, without their stack traces but with the user's line that they came from."""
 
 import re
-from traceback import extract_tb
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException, PythonException
 
-from harness.base.environment import is_library
 from harness.base.errors import HarnessError
-from harness.base.importing import located
+from harness.base.importing import frames_of, located, users_line
 
 MAX_CHARACTERS = 500
 FRAME = re.compile(r'^\s*File "(.+)", line (\d+)', re.MULTILINE)
@@ -37,15 +35,6 @@ def cause(error: BaseException) -> str:
         if kind == "PythonException"
         else _first_line(f"{kind}: {message}", error)
     )
-
-
-def frames_of(error: BaseException) -> list[tuple[str, int | None]]:
-    return [(frame.filename, frame.lineno) for frame in extract_tb(error.__traceback__)]
-
-
-def users_line(frames: list[tuple[str, int | None]]) -> str:
-    own = [(file, line) for file, line in frames if file.endswith(".py") and not is_library(file)]
-    return " ({}, line {})".format(*own[-1]) if own else ""
 
 
 def _first_line(text: str, error: BaseException) -> str:

@@ -101,8 +101,12 @@ def layer_folder(layer: Path, number: int) -> Path:
     return layer / f"__shard__={number}"
 
 
+def layer_file(layer: Path, number: int) -> Path:
+    return layer_folder(layer, number) / "part.parquet"
+
+
 def write_layer(layer: Path, number: int, frame: pd.DataFrame) -> None:
-    with atomic(layer_folder(layer, number) / "part.parquet") as temporary:
+    with atomic(layer_file(layer, number)) as temporary:
         pq.write_table(pa.table(arrow_columns(frame)), temporary, use_dictionary=False)
 
 

@@ -4,7 +4,9 @@ Formulas run on pandas, a shard at a time, exactly as they do in-process and whe
 Statistics by key are Spark's.
 """
 
+import pickle
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -18,7 +20,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from harness.base.errors import InputError
-from harness.base.files import digest, write_bytes
+from harness.base.files import digest, is_whole, write_bytes
 from harness.base.fingerprint import fingerprint
 from harness.base.importing import blamed_on
 from harness.engines.spark.cluster import Cluster
@@ -27,6 +29,7 @@ from harness.engines.spark.shards import (
     ARROW_TYPES,
     ShardProfile,
     Shards,
+    layer_file,
     map_rows,
     merged,
     profile_shard,
@@ -103,11 +106,17 @@ class _Builder:
     steps: list[Step] = field(default_factory=list)
     pending: list[Step] = field(default_factory=list)
 
-    def cached(self, key: str, compute: Callable[[], T]) -> T:
+    def cached(self, key: str, compute: Callable[[], T], has_layer: bool = False) -> T:
+        """What is stored under `key`, unless it or the layer of that name is damaged."""
         file = self.job.cache / f"{key}.pickle"
-        if self.job.fresh or not file.exists():
-            write_bytes(file, cloudpickle.dumps(compute()))
-        return cloudpickle.loads(file.read_bytes())
+        layer = self.job.cache / key
+        shards = [layer_file(layer, number) for number in self.shards.numbers] if has_layer else []
+        if not self.job.fresh and all(map(is_whole, shards)):
+            with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
+                return cloudpickle.loads(file.read_bytes())
+        result = compute()
+        write_bytes(file, cloudpickle.dumps(result))
+        return result
 
     def profile(self) -> None:
         shards = self.shards
@@ -151,8 +160,10 @@ class _Builder:
         if not self.pending:
             return
         steps, self.pending = self.pending, []
-        key = digest(list(map(fingerprint, steps)), self.digests, self.job.salt)
-        columns, digests, outputs = self.cached(key, lambda: self.compute(steps, self.job.cache / key))
+        key = digest(fingerprint(*steps, salt=self.job.salt), self.digests, self.job.salt)
+        columns, digests, outputs = self.cached(
+            key, lambda: self.compute(steps, self.job.cache / key), has_layer=True
+        )
         self.shards = self.shards.with_layer(self.job.cache / key, columns)
         self.columns |= columns
         self.digests |= digests
