@@ -3,10 +3,10 @@
 A warning is one paragraph. Lines for `competition.toml`, if it has any, follow on lines of their own.
 """
 
+from harness.diagnosis.blanks import often_blank_in_test
 from harness.diagnosis.chance import no_better_than_constant
-from harness.diagnosis.leaks import copies_across_folds, giveaway_columns
+from harness.diagnosis.leaks import giveaway_columns
 from harness.diagnosis.sample import Sample
-from harness.diagnosis.shift import unlike_test_set
 from harness.ensemble.choice import Ensemble
 from harness.experiment.experiment import Experiment
 
@@ -16,7 +16,6 @@ def warnings_for(experiment: Experiment, ensemble: Ensemble, constant: float) ->
     found = [
         no_better_than_constant(experiment.judge, ensemble, constant),
         giveaway_columns(sample),
-        copies_across_folds(sample),
-        unlike_test_set(sample),
+        often_blank_in_test(sample),
     ]
     return [warning for warning in found if warning]

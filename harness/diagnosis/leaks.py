@@ -1,4 +1,4 @@
-"""Two ways for a model to know the answer without learning it: a column, or a copy of the row."""
+"""A column that lets a model know the answer without learning it."""
 
 import json
 
@@ -7,16 +7,11 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from harness.base.errors import listing
-from harness.diagnosis.sample import ROWS, Sample
-from harness.frames.sampling import lots_by_value, pick
-from harness.task.folds import TRAIN, VALID
+from harness.diagnosis.sample import Sample
 
 # A diamond's weight explains 0.94 of its price, and is no leak.
 ALMOST_PERFECT = 0.98
 MIN_CHANGES = 20  # of the target, between rows in random order: with fewer, some column fits by luck
-MIN_COPIED_SHARE, MIN_COPIED_ROWS = 0.03, 10
-# So many copies are reported even if the test set has them too, where rows could hardly agree by chance.
-MANY_COPIES, HARDLY_BY_CHANCE = 0.2, 0.002
 
 
 def giveaway_columns(sample: Sample) -> str | None:
@@ -83,48 +78,3 @@ class _Roughness:
     def left(self, order: np.ndarray) -> float:
         """The share that remains with the rows in `order`."""
         return self._of(self._y[order]) / self._at_random if self._testable else 1.0
-
-
-def copies_across_folds(sample: Sample) -> str | None:
-    """Rows of few distinct values agree by chance, and then the test rows have copies in the same way."""
-    names = [name for name in sample.columns if name in sample.experiment.dataset.kinds]
-    if not names:
-        return None
-    sample = _keeping_copies_together(sample, names)
-    columns = np.stack([sample.codes(name) for name in names])
-    validated, tested = _copied(sample, columns)
-    if validated.sum() < MIN_COPIED_ROWS or (share := validated.mean()) < MIN_COPIED_SHARE:
-        return None
-    by_chance = _copied(sample, np.random.default_rng(0).permuted(columns, axis=1))[0].mean()
-    in_test = tested.mean() if len(tested) else 0.0
-    unexplained = share > 2 * max(by_chance, in_test) + MIN_COPIED_SHARE
-    if not unexplained and not (share > MANY_COPIES and by_chance < HARDLY_BY_CHANCE):
-        return None
-    return (
-        f"Duplicate rows cross the folds: {share:.0%} of the validated rows have a copy among the rows that "
-        f"their model trained on, and {in_test:.0%} of the test rows do. A model that memorises them scores "
-        "better than it would on new rows. Remove the copies, or keep them in one fold with `[cv] group`."
-    )
-
-
-def _keeping_copies_together(sample: Sample, names: list[str]) -> Sample:
-    """A random sample would part the copies, so take all rows with some values of the most varied column."""
-    if sample.is_whole:
-        return sample
-    plan = sample.experiment.plan
-    varied = max(names, key=lambda name: sample.codes(name).max())
-    lots = lots_by_value(sample.experiment.dataset.paths, varied)
-    used = np.zeros(len(lots), bool)
-    used[plan.pool] = used[plan.extra] = used[plan.test] = True
-    drawn = used & (lots <= np.partition(lots[used], ROWS)[ROWS])
-    return Sample(sample.experiment, pick(np.flatnonzero(drawn), 4 * ROWS))
-
-
-def _copied(sample: Sample, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each validated row, and each test row, equals a row that its model trained on."""
-    multipliers = np.random.default_rng(0).integers(2**62, size=len(columns))
-    rows = pd.factorize(multipliers @ columns)[0]  # the products wrap around, into a hash
-    train, keys = rows[~sample.is_test], sample.rows[~sample.is_test]
-    roles = [split.roles[keys] for split in sample.experiment.plan.splits if split.repeat == 0]
-    validated = [np.isin(train[each == VALID], train[each == TRAIN], kind="table") for each in roles]
-    return np.concatenate(validated), np.isin(rows[sample.is_test], train, kind="table")

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from harness.experiment.experiment import Experiment
-from harness.frames.columns import Column, tidy_column
-from harness.frames.loading import read_columns
-from harness.frames.sampling import pick, read_rows_at
+from harness.frames.columns import Column
+from harness.frames.sampling import pick_each, read_rows_at
 
 ROWS = 5000  # of the training rows, and as many of the test rows
 
@@ -24,12 +23,7 @@ class Sample:
     @classmethod
     def of(cls, experiment: Experiment) -> Self:
         plan = experiment.plan
-        return cls(experiment, np.union1d(pick(plan.everything.train, ROWS), pick(plan.test, ROWS)))
-
-    @property
-    def is_whole(self) -> bool:
-        plan = self.experiment.plan
-        return len(self.rows) == len(plan.pool) + len(plan.extra) + len(plan.test)
+        return cls(experiment, pick_each((plan.everything.train, ROWS), (plan.test, ROWS)))
 
     @cached_property
     def is_test(self) -> np.ndarray:
@@ -62,9 +56,3 @@ class Sample:
         if name not in self._codes:
             self._codes[name] = self.column(name).array.factorize()[0]
         return self._codes[name]
-
-    def whole_column(self, name: str) -> pd.Series:
-        """Every row of one column, by row key."""
-        if self.experiment.engine.distributed:
-            return tidy_column(read_columns(self.experiment.dataset.paths, [name])[name].to_pandas())
-        return self.experiment.table.column(name)

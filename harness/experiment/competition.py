@@ -12,6 +12,7 @@ from harness.frames.columns import Column, profile
 from harness.project.config import Config
 from harness.reading.dataset import ID, ROW, Dataset
 from harness.task.structure import Structure
+from harness.task.structure.labelled import USE_FITTED
 from harness.task.task import Task
 
 PROFILE_ROWS = 50_000
@@ -71,5 +72,10 @@ class Competition:
         """A side table listed under `[files.tables]`."""
         if name not in self.dataset.tables:
             raise InputError(f"[files.tables] has no {name!r}. {suggest(name, self.dataset.tables)}")
+        labels = self.known_structure.labelled_tables.get(name) if self.known_structure else None
+        if labels:
+            raise InputError(
+                f"The table {name!r} holds the training rows' labels, in {labels[0]!r}. {USE_FITTED}"
+            )
         table = pq.ParquetFile(self.dataset.directory / self.dataset.tables[name]).read().to_pandas()
         return table.drop(columns=[ROW, ID], errors="ignore")

@@ -1,24 +1,28 @@
 """Reading the few columns that the driver holds on any engine, and making the fold plan from them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from harness.base.errors import InputError, suggest
-from harness.base.files import write_json
+from harness.base.files import is_whole, write_json
 from harness.base.importing import blamed_on
 from harness.features.formulas import evaluate
 from harness.features.table import Table
-from harness.frames.columns import keyed, numbers, spelt, tidy_column
+from harness.frames.columns import keyed, spelt, tidy_column
 from harness.frames.loading import read_columns
-from harness.project.config import Config
+from harness.project.config import Config, CrossValidation
 from harness.project.store import Store
 from harness.reading.dataset import ID, Dataset
 from harness.specs import Metric, Target
 from harness.task.folds import Plan, Scheme, load_splitter, make_plan
 from harness.task.labels import checked_weights, define_target, encode
+from harness.task.structure.clocks import as_times
+from harness.task.structure.copies import copied_extra_rows
+from harness.task.structure.probe import Probe
+from harness.task.structure.units import blanks_alone, group_codes, joined, partly
 from harness.task.task import Labels, Task
 from harness.training.predictions import write_columns
 
@@ -71,48 +75,67 @@ def read_labels(
 def plan_folds(
     dataset: Dataset, config: Config, task: Task, labels: Labels, table: Table, ids: pa.ChunkedArray
 ) -> Plan:
-    cv, labelled = config.cv, ~np.isnan(labels.y).any(axis=1)
+    """The folds that `config` describes, once the structure step has filled it in."""
+    cv = config.cv
+    labelled = ~np.isnan(labels.y).any(axis=1)
+    probe = Probe(dataset, task, labels)
 
-    def column(key: str, complete: bool) -> pd.Series:
+    def column(key: str) -> pd.Series:
         name = getattr(cv, key)
         if name in table.columns:
-            values = table.column(name).iloc[: dataset.labelled_rows]
-        else:
-            values = _file_column(dataset, config, name, f"[cv] {key}")
-        if complete and (blank := (values.isna().to_numpy() & labelled)[: dataset.train_rows]).any():
-            raise InputError(f"[cv] {key}: {name!r} is blank at id {ids[int(blank.argmax())].as_py()}.")
-        return values
+            return table.column(name).iloc[: dataset.labelled_rows]
+        return _file_column(dataset, config, name, f"[cv] {key}")
 
     times = groups = given = None
     if cv.time:
-        if (values := column("time", complete=True)).dtype.kind not in "fM":
-            raise InputError(f"[cv] time: {cv.time!r} holds neither dates nor numbers.")
-        times = np.nan_to_num(numbers(values), nan=np.finfo(float).min)  # an undated extra row is old
+        times = _times(cv, column("time"))
     if cv.column:
-        values = column("column", complete=True)
-        codes = _group_codes(values)
+        values = column("column")
+        is_blank = (values.isna().to_numpy() & labelled)[: dataset.train_rows]
+        if is_blank.any():
+            raise InputError(
+                f"[cv] column: {cv.column!r} is blank at id {ids[int(is_blank.argmax())].as_py()}."
+            )
+        codes = blanks_alone(pd.factorize(values, sort=True)[0])
         given = np.where(values == -1, -1, codes) if values.dtype.kind == "f" else codes
         # Inner splits keep the folds whole, if a fit has several to divide.
         groups = codes if len(set(np.unique(given[: dataset.train_rows])) - {-1}) > 2 else None
     if cv.group:
-        groups = _group_codes(column("group", complete=False))
+        groups = _groups(cv, column("group"))
+    if cv.group_copies and not cv.time:
+        copies = probe.copies[: dataset.labelled_rows]
+        groups = joined(groups, partly(copies, float(cv.group_copies), cv.seed))
+    if cv.screen_extra:
+        labelled[copied_extra_rows(probe)] = False
     y = np.nan_to_num(labels.y[:, 0]).astype(np.int16 if task.targets[0].classes else float)
     strata = y if cv.stratify and task.targets[0].classes and len(task.targets) == 1 else None
-    scheme = Scheme(cv, strata, groups, times, *((load_splitter(cv), y) if cv.splitter else ()))
+    scheme = Scheme(cv, strata=strata, groups=groups, times=times)
+    if cv.splitter:
+        scheme = replace(scheme, splitter=load_splitter(cv), y=y)
     pa.default_memory_pool().release_unused()  # the labels' text
     return make_plan(scheme, labelled, dataset.train_rows, dataset.test_rows, given)
 
 
-def _group_codes(values: pd.Series) -> np.ndarray:
-    """A row with a blank is a group of its own."""
-    codes, levels = pd.factorize(values, sort=True)
-    return np.where(codes < 0, len(levels) + np.cumsum(codes < 0) - 1, codes)
+def _times(cv: CrossValidation, values: pd.Series) -> np.ndarray:
+    """An undated row counts as the oldest, so it always trains."""
+    times = as_times(values)
+    if times is None:
+        raise InputError(f"[cv] time: {cv.time!r} holds neither dates nor numbers.")
+    return np.nan_to_num(times, nan=np.finfo(float).min)
+
+
+def _groups(cv: CrossValidation, values: pd.Series) -> np.ndarray:
+    codes = group_codes(values, cv.unit)
+    if codes is None:
+        needed = "words" if cv.unit == "prefix" else "dates"
+        raise InputError(f"[cv] unit = {cv.unit!r} needs {needed}, which {cv.group!r} does not hold.")
+    return partly(blanks_alone(codes), cv.new_groups, cv.seed)
 
 
 def save_plan(store: Store, key: str, task: Task, labels: Labels, plan: Plan, ids: pa.ChunkedArray) -> None:
     """With the ids and labels, so that stored predictions make sense without the data."""
     directory = store.plans / key
-    if (directory / "plan.json").exists():
+    if all(is_whole(directory / name) for name in ("rows.parquet", "test.parquet", "plan.json")):
         return
     columns = {"id": ids[: len(labels.y)], **{f"target{t}": y for t, y in enumerate(labels.y.T)}}
     columns |= {f"split{position}": split.roles for position, split in enumerate(plan.splits)}

@@ -19,14 +19,20 @@ SCORING = ("target", "metric", "positive", "classes", "weight", "cv")
 
 
 @contextmanager
-def reopened(store: Store, run: Run, options: dict[str, Any]) -> Iterator[Experiment]:
-    """`options`, such as `data` that has moved, are laid over the run's own."""
+def reopened(
+    store: Store, run: Run, options: dict[str, Any], settings: dict[str, Any] | None = None
+) -> Iterator[Experiment]:
+    """`options`, such as `data` that has moved, are laid over the run's own, and `settings` over today's."""
     given = {name: value for name, value in options.items() if value is not None}
     given = run.options | {"engine": run.engine} | given | {"workspace": store.folder.workspace}
     request = Request.of(store.folder.name, Options(**given))
     then = Config.model_validate(run.config)
     kept = {key: getattr(then, key) for key in SCORING} | {"ensemble": _for_blending(request.config.ensemble)}
-    with open_experiment(replace(request, config=request.config.model_copy(update=kept))) as experiment:
+    # The record holds whatever was chosen for the run's folds, so nothing is left to choose.
+    kept["cv"] = then.cv.model_copy(update={"auto": False})
+    with open_experiment(
+        replace(request, config=request.config.model_copy(update=(settings or {}) | kept))
+    ) as experiment:
         if experiment.plan_key != run.keys["plan"]:
             raise InputError(
                 f"The data, or a column that the folds depend on, has changed since run {run.run}. "

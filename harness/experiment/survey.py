@@ -19,6 +19,7 @@ from harness.reading.dataset import Dataset
 from harness.reading.ingest import read_dataset
 from harness.task.layout import make_template
 from harness.task.structure import Structure, find_structure
+from harness.task.structure.spelling import respelt
 from harness.task.submission import Template
 from harness.task.task import Labels, Task
 
@@ -90,7 +91,7 @@ def open_survey(
         metric = registry.metric(request.config.metric, str(folder.config_file))
         with request.store.scratch():  # tells `clean` that the store is in use
             dataset = dataset or load_dataset(request)
-            config = request.config
+            config = respelt(request.config, [*dataset.kinds, *dataset.aside])
             competition = Competition(
                 name=folder.name,
                 directory=folder.definition,

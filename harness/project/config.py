@@ -10,14 +10,20 @@ from harness.base.errors import InputError, suggest
 from harness.project.read_settings import FileNames, ReadSettings, Section
 
 MAX_FOLDS = 100
+Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class CrossValidation(Section):
+    auto: bool = True  # whether the data chooses what is left unset
     folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] = 5
     repeats: Annotated[int, Field(ge=1, le=MAX_FOLDS)] = 1
     seed: Annotated[int, Field(ge=0, lt=2**31 - 2**16)] = 0
     stratify: bool = True
     group: str | None = None
+    unit: Literal["day", "week", "month", "prefix"] | None = None
+    new_groups: Share = 1
+    group_copies: bool | Share | None = None
+    screen_extra: bool | None = None
     time: str | None = None
     series: list[str] | Literal[False] | None = None
     gap: Annotated[float, Field(ge=0)] = 0
@@ -25,6 +31,16 @@ class CrossValidation(Section):
     holdout: Annotated[float, Field(gt=0, lt=1)] | None = None
     splitter: str | None = None
     splitter_options: dict[str, Any] = {}
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is left to the data to say how the rows are divided."""
+        return self.auto and not (self.time or self.group or self.column or self.splitter)
+
+    @property
+    def has_plain_groups(self) -> bool:
+        """Whether the groups, if any, are just the values of a column."""
+        return not self.unit and self.new_groups == 1 and not self.group_copies
 
     @property
     def backtested(self) -> bool:
@@ -42,6 +58,8 @@ class CrossValidation(Section):
         for first, second in [*clashes, ("column", "splitter"), ("holdout", "splitter")]:
             if getattr(self, first) and getattr(self, second):
                 raise ValueError(f"`{first}` and `{second}` cannot be combined; keep one")
+        if (self.unit or self.new_groups < 1) and not self.group:
+            raise ValueError("`unit` and `new_groups` need `group`")
         if self.gap and not self.time:
             raise ValueError("`gap` needs `time`")
         if self.backtested and (self.holdout or not self.time):
@@ -64,6 +82,7 @@ class Recipe(Section):
     features: list[str] | None = None
     models: list[str] | None = None
     drop: list[str] = []
+    keep: list[str] = []
     engine: Literal["local", "spark"] = "local"
     refit: bool | None = None
     timeout: Annotated[float, Field(gt=0)] | None = None
@@ -82,7 +101,10 @@ class Config(ReadSettings, Recipe):
     @property
     def hidden_columns(self) -> list[str]:
         """Columns that a model sees only if it asks for them by name."""
-        return [*self.drop, *filter(None, (self.weight, self.cv.group, self.cv.column))]
+        cv = self.cv
+        is_useless = not cv.unit and cv.new_groups == 1 and cv.group not in self.keep  # in a new group
+        group = cv.group if is_useless else None
+        return [*self.drop, *filter(None, (self.weight, group, cv.column))]
 
 
 SECTIONS: dict[object, type[Section]] = {"cv": CrossValidation, "ensemble": Ensembling, "files": FileNames}

@@ -80,6 +80,8 @@ class Scheme:
         if (folds := min(folds, units)) < 2:
             return []
         stratify = strata is not None and np.bincount(strata).max() >= folds
+        if groups is not None and not self.cv.has_plain_groups:
+            return _dealt(groups, strata, folds, self.cv.seed + seed)
         if groups is None:
             kind = model_selection.StratifiedKFold if stratify else model_selection.KFold
         elif stratify and units <= MAX_STRATIFIED_GROUPS:
@@ -128,6 +130,20 @@ class Scheme:
 
 def _take(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
     return None if values is None else values[rows]
+
+
+def _dealt(groups: np.ndarray, strata: np.ndarray | None, folds: int, seed: int) -> Pairs:
+    """Groups dealt round by size and class, for mixes of large ones and single rows.
+
+    scikit-learn's shuffled splitters either ignore the sizes or take a Python step for each group.
+    """
+    _, first, codes, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    lots = np.random.default_rng(seed).permutation(len(sizes))
+    classes = np.zeros(len(sizes)) if strata is None else strata[first]
+    order = np.lexsort((lots, classes, -np.log2(sizes).round()))
+    fold_of = np.empty(len(sizes), np.int8)
+    fold_of[order] = np.arange(len(sizes)) % folds
+    return _pairs(model_selection.PredefinedSplit(fold_of[codes]), groups, None, None)
 
 
 def _pairs(splitter: Any, rows: np.ndarray, y: np.ndarray | None, groups: np.ndarray | None) -> Pairs:
@@ -198,8 +214,12 @@ class Plan:
     def __str__(self) -> str:
         cv, repeats = self.scheme.cv, self.splits[-1].repeat + 1
         folds = f"a {cv.holdout:.0%} holdout" if cv.holdout else f"{len(self.splits) // repeats} folds"
-        how = {"forward in": cv.time, "grouped by": cv.group, "from": cv.column or cv.splitter}
+        grouped = "grouped by" if cv.new_groups == 1 else f"{cv.new_groups:.0%} grouped by"
+        group = f"the {cv.unit} of {cv.group}" if cv.unit else cv.group
+        how = {"forward in": cv.time, grouped: group, "from": cv.column or cv.splitter}
         words = [folds, *(f"{phrase} {name}" for phrase, name in how.items() if name)]
+        if cv.group_copies and not cv.time:
+            words.append("that keep copies together")
         return " ".join(words) + (f", {repeats} repeats" if repeats > 1 else "")
 
 

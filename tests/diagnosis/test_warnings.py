@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from conftest import SHARED, needs_shared, toy_table
 
-from harness.diagnosis import leaks, sample, shift
+from harness.diagnosis import blanks, leaks, sample
 from harness.experiment.experiment import open_experiment
 from harness.experiment.request import Request
 from harness.frames.sampling import read_rows_at
@@ -22,7 +22,7 @@ def data_warnings(toy, distributed=False, **options):
     with open_experiment(Request.of("toy", Options(workspace=toy.workspace, **options))) as experiment:
         experiment.engine.distributed = distributed
         rows = sample.Sample.of(experiment)
-        checks = leaks.giveaway_columns, leaks.copies_across_folds, shift.unlike_test_set
+        checks = leaks.giveaway_columns, blanks.often_blank_in_test
         return [warning for check in checks if (warning := check(rows))]
 
 
@@ -56,10 +56,10 @@ def test_a_small_gain_on_many_rows_is_not_noise(toy):
 
 
 def test_run_prints_a_warning_with_its_fix(toy):
-    table, _ = labelled(when=pd.date_range("2020-01-01", periods=300))
-    printed = toy.create(table).cli("run", "toy").stdout
-    assert "Warning: The test rows are later than the training rows" in printed
-    assert '\n[cv]\ntime = "when"\n' in printed
+    table, signal = labelled()
+    printed = toy.create(table.assign(after=signal)).cli("run", "toy").stdout
+    assert "Warning: The column 'after' alone predicts 'y'" in printed
+    assert '\ndrop = ["after"]\n' in printed
 
 
 @pytest.mark.parametrize("kind", ["number", "category", "blank", "rare", "quantity"])
@@ -84,84 +84,14 @@ def test_a_file_sorted_by_its_target_has_no_giveaway(toy):
     assert data_warnings(toy.create(table.sort_values("y"), test_rows=0)) == []
 
 
-def copied_table(rows=300):
-    table, _ = labelled(rows)
-    return pd.concat([table[: rows // 4], table]).assign(id=lambda both: np.arange(len(both)))
-
-
-def test_copies_across_folds_are_reported_until_they_share_a_fold(toy):
-    (warning,) = data_warnings(toy.create(copied_table()))
-    assert "Duplicate rows cross the folds" in warning
-    assert "0% of the test rows" in warning
-    toy.configure(cv={"group": "a"})
-    assert data_warnings(toy) == []
-
-
-def test_copies_in_an_extra_training_file_are_reported(toy):
-    toy.create(files={"extra": ["original.csv"]}).train[:80].to_csv(toy.data / "original.csv", index=False)
-    assert "Duplicate rows cross the folds: 33%" in data_warnings(toy)[0]
-
-
-def test_a_table_copied_before_it_was_split_is_reported(toy):
-    table, _ = labelled()
-    twice = pd.concat([table, table]).assign(id=np.arange(600))
-    assert "Duplicate rows" in data_warnings(toy.create(twice, test_rows=0))[0]
-
-
-@pytest.mark.parametrize("test_rows", [0, 200])
-def test_rows_of_few_values_agree_by_chance(toy, test_rows):
-    table, _ = labelled(1000)
-    coarse = table.assign(a=table.a.round(1), b=table.b.round(), twice_b=2 * table.b.round())
-    assert coarse.drop(columns="id").duplicated().mean() > 0.3
-    assert data_warnings(toy.create(coarse, test_rows=test_rows)) == []
-
-
-def shifted_table(kind, rows=600):
-    """Its last sixth is the test set."""
-    table, _ = labelled(rows)
-    if kind == "dates":
-        return table.assign(when=pd.date_range("2020-01-01", periods=rows, freq="7h"))
-    if kind == "weeks":
-        return table.assign(week_number=np.arange(rows) // 20)
-    if kind == "days":
-        when = pd.date_range("2020-01-01", periods=rows, freq="4h")
-        return table.assign(when=when).iloc[np.argsort(np.arange(rows) // 6 % 5 == 2, kind="stable")]
-    patients = np.random.default_rng(0).permutation(rows // 4).repeat(4)
-    return table.assign(patient=patients if kind == "numbers" else [f"p{each}" for each in patients])
-
-
-@pytest.mark.parametrize(
-    ("kind", "fix"),
-    [
-        ("dates", {"time": "when"}),
-        ("weeks", {"time": "week_number"}),
-        ("days", {"group": "when_yearday"}),
-        ("names", {"group": "patient"}),
-        ("numbers", {"group": "patient"}),
-    ],
-)
-def test_an_unlike_test_set_comes_with_cv_lines_that_work(toy, kind, fix):
-    table = shifted_table(kind)
-    (warning,) = data_warnings(toy.create(table, test_rows=100))
-    assert fix_in(warning) == {"cv": fix}
-    toy.configure(cv=fix)
-    assert data_warnings(toy) == []
-    assert data_warnings(toy.create(table.sample(frac=1, random_state=0), test_rows=100)) == []
-
-
-def test_a_second_row_number_is_not_time(toy):
-    table, _ = labelled(serial=np.arange(300) + 1000)
-    assert data_warnings(toy.create(table)) == []
-
-
 @pytest.mark.parametrize("distributed", [False, True])
-def test_a_sample_finds_copies_and_groups_that_it_mostly_parts(toy, monkeypatch, distributed):
-    for module in (sample, leaks):
-        monkeypatch.setattr(module, "ROWS", 400)
-    toy.create(copied_table(6000), test_rows=1000)
-    assert "Duplicate rows" in data_warnings(toy, distributed)[0]
-    toy.create(shifted_table("names", 6000), test_rows=1000)
-    assert fix_in(data_warnings(toy, distributed)[0]) == {"cv": {"group": "patient"}}
+def test_a_column_that_half_the_test_rows_lack_is_named_until_the_user_decides(toy, distributed):
+    table, _ = labelled(900)
+    toy.create(table.assign(a=table.a.where((table.id < 600) | (table.id % 2 == 0))), test_rows=300)
+    (warning,) = data_warnings(toy, distributed)
+    assert "'a' (50% against 100%)" in warning
+    toy.configure(keep=["a"])
+    assert data_warnings(toy, distributed) == []
 
 
 def test_rows_are_read_by_position_across_files_and_row_groups(tmp_path):
@@ -175,16 +105,16 @@ def test_rows_are_read_by_position_across_files_and_row_groups(tmp_path):
 
 @needs_shared
 @pytest.mark.parametrize(
-    ("folder", "id_name", "target", "metric", "fixes"),
+    ("folder", "id_name", "target", "metric"),
     [
-        ("titanic", "PassengerId", "Survived", "accuracy", []),
-        ("house_prices", "Id", "SalePrice", "rmsle", []),
-        ("spaceship-titanic", "PassengerId", "Transported", "accuracy", []),
-        ("playground-series-s3e26", "id", "Status", "log_loss", []),
-        ("nlp-getting-started", "id", "target", "f1", []),
-        ("bike-sharing-demand", "datetime", "count", "rmsle", [{"cv": {"group": "datetime_yearday"}}]),
+        ("titanic", "PassengerId", "Survived", "accuracy"),
+        ("house_prices", "Id", "SalePrice", "rmsle"),
+        ("spaceship-titanic", "PassengerId", "Transported", "accuracy"),
+        ("playground-series-s3e26", "id", "Status", "log_loss"),
+        ("nlp-getting-started", "id", "target", "f1"),
+        ("bike-sharing-demand", "datetime", "count", "rmsle"),
     ],
 )
-def test_real_competitions(toy, folder, id_name, target, metric, fixes):
+def test_real_competitions(toy, folder, id_name, target, metric):
     toy.create().configure(id=id_name, target=target, metric=metric)
-    assert list(map(fix_in, data_warnings(toy, data=SHARED / "data" / folder))) == fixes
+    assert data_warnings(toy, data=SHARED / "data" / folder) == []

@@ -16,7 +16,6 @@ from harness.base.files import digest
 from harness.base.importing import Importer
 from harness.commands.new.guessing import Headers, guess_id, guess_metric, guess_targets, metric_advice
 from harness.commands.new.placing import place
-from harness.commands.new.separation import find_separation
 from harness.commands.new.writing import config_text, plugin_text
 from harness.experiment.notes import data_notes
 from harness.experiment.registry import Registry
@@ -206,10 +205,7 @@ def _from_files(draft: _Draft, data: Path, origin: Path) -> None:
         _decide_columns(draft, Headers.of(files, draft.reading))
         found = survey(Request(folder, Options(), validated(draft.settings, "--set"), draft.store, files))
         _describe_task(draft, found, files)
-    separation = None if "cv" in draft.settings else find_separation(found.dataset)
-    if separation:
-        draft.decisions.append(("[cv]", f"{separation.key} = {separation.name}", separation.comment))
-    draft.write(config_text(draft.ordered, separation), plugin_text(folder.name, found, separation))
+    draft.write(config_text(draft.ordered, found.structure.findings), plugin_text(folder.name, found))
 
 
 def _describe_files(draft: _Draft, data: Path, files: DataFiles) -> None:

@@ -1,5 +1,7 @@
 """The text of a new `competition.toml` and `plugin.py`. Column names enter both only as quoted strings."""
 
+import copy
+import textwrap
 import tomllib
 from collections.abc import Sequence
 from typing import Any
@@ -7,20 +9,15 @@ from typing import Any
 import tomlkit
 
 from harness.base.errors import InputError
-from harness.commands.new.separation import FOLDS, Separation
 from harness.experiment.survey import Survey
-
-PERIOD_FORMULAS = {
-    "day": "date.year() * 1000 + date.ordinal_day()",
-    "week": "date.year() * 100 + (date.ordinal_day() - 1) // 7",
-    "month": "date.year() * 100 + date.month()",
-}
+from harness.project.config import CrossValidation
+from harness.task.structure.findings import Finding
 
 SLUG_EXAMPLE = '# kaggle = "SLUG"  # for `harness download` and `harness submit`\n'
 # Comments only: a live [cv] would capture every key that the user adds at the end of the file.
 CV_EXAMPLE = f"""
 # [cv]
-# folds = {FOLDS}
+# folds = {CrossValidation().folds}
 # group = "COLUMN"  # keeps related rows in one fold
 # time = "COLUMN"   # validates on later rows
 """
@@ -36,7 +33,7 @@ from harness import Derive, GroupStat, Model, hookimpl
 
 @hookimpl
 def harness_features(competition):
-{preamble}    return [
+    return [
 {features}    ]
 
 
@@ -64,32 +61,36 @@ def parse_settings(lines: Sequence[str]) -> dict[str, Any]:
         raise InputError(f"--set takes KEY=VALUE, as in competition.toml: {error}") from None
 
 
-def config_text(settings: dict[str, Any], separation: Separation | None = None) -> str:
-    document = tomlkit.document()
+def config_text(settings: dict[str, Any], findings: Sequence[Finding] = ()) -> str:
+    """The given settings and the findings' own, each finding with its reason as a comment."""
+    settings = copy.deepcopy(settings)
+    comments: dict[str, list[str]] = {}
+    for finding in findings:
+        for key, value in finding.settings.items():
+            if isinstance(value, dict):
+                settings[key] = settings.get(key, {}) | value
+            else:
+                settings[key] = [*settings.get(key, []), *value] if isinstance(value, list) else value
+        if finding.settings:
+            comments.setdefault(next(iter(finding.settings)), []).extend(textwrap.wrap(finding.note, 100))
+    text = "" if "kaggle" in settings else SLUG_EXAMPLE
     for key, value in sorted(settings.items(), key=lambda item: isinstance(item[1], dict)):
-        document[key] = value
-    if separation:
-        cv = tomlkit.table()
-        cv.add(tomlkit.comment(separation.comment))
-        cv[separation.key] = separation.name
-        document["cv"] = cv
-    slug = "" if "kaggle" in settings else SLUG_EXAMPLE
-    return slug + tomlkit.dumps(document) + ("" if "cv" in document else CV_EXAMPLE)
+        if isinstance(value, dict):
+            text += "\n"
+        for line in comments.get(key, ()):
+            text += f"# {''.join(filter(str.isprintable, line))}\n"
+        text += tomlkit.dumps({key: value})
+    return text + ("" if "cv" in settings else CV_EXAMPLE)
 
 
-def plugin_text(name: str, found: Survey | None = None, separation: Separation | None = None) -> str:
-    preamble, lines = "", []
-    if separation and separation.period:
-        preamble = f"    date = nw.col({separation.column!r}).dt\n"
-        lines.append("# [cv] in competition.toml keeps each of these in one fold. Models do not see it.")
-        lines.append(f"Derive({separation.name!r}, {PERIOD_FORMULAS[separation.period]}),")
-    lines += [f"# {example}," for example in _examples(found.dataset.kinds if found else {})]
+def plugin_text(name: str, found: Survey | None = None) -> str:
+    """A starter plugin, with examples on the competition's own columns."""
+    lines = [f"# {example}," for example in _examples(found.dataset.kinds if found else {})]
     classifies = found is not None and found.task.classifies
     return PLUGIN.format(
         name=name,
         estimator="LogisticRegression" if classifies else "Ridge",
         penalty="C=0.03, max_iter=300" if classifies else "alpha=30",
-        preamble=preamble,
         features="".join(f"        {line}\n" for line in lines),
     )
 

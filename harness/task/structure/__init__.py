@@ -4,14 +4,19 @@ Each module answers one question. An answer that `competition.toml` could have g
 laid over the settings, so that later steps, the run's record and `harness new` all read it from one place.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.project.config import Config
 from harness.reading.dataset import Dataset
 from harness.task.panel import Panel
+from harness.task.structure.copies import find_copies, find_extra_copies
 from harness.task.structure.findings import Finder, Finding, settled
+from harness.task.structure.groups import find_groups
+from harness.task.structure.labelled import labelled_tables
 from harness.task.structure.probe import Probe
 from harness.task.structure.series import find_series
+from harness.task.structure.time import find_time
+from harness.task.structure.unusable import find_unusable
 from harness.task.task import Labels, Task
 
 
@@ -22,6 +27,9 @@ class Structure:
     time: str | None = None  # the column by which the test rows are later
     group: str | None = None  # the column whose groups are new in the test rows
     panel: Panel | None = None  # the series whose future the test rows are
+    has_copies: bool = False  # whether training rows have copies more often than test rows do
+    # The side tables that hold the training rows' labels, and in which columns.
+    labelled_tables: dict[str, tuple[str, ...]] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()  # what was not given, with the reasons
 
 
@@ -40,10 +48,12 @@ def find_structure(dataset: Dataset, config: Config, task: Task, labels: Labels)
         panel=panel,
         time=config.cv.time,
         group=config.cv.group,
+        has_copies=bool(config.cv.group_copies),
+        labelled_tables=labelled_tables(probe),
         findings=tuple(findings),
     )
     return structure, config
 
 
 # In order: each sees the settings that those before it have chosen.
-FINDERS: list[Finder] = []
+FINDERS: list[Finder] = [find_time, find_copies, find_extra_copies, find_groups, find_unusable]

@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from harness.project.config import Config
 from harness.task.structure.probe import Probe
 
+RANDOM_FOLDS = "For plain random folds, make `auto = false` the only line under [cv]."
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -18,7 +20,7 @@ class Finding:
     choice: str  # "forward in 'sold'"
     reason: str  # "the test rows are later"
     settings: dict[str, Any] = field(default_factory=dict)  # as in competition.toml: {"cv": {"time": "sold"}}
-    undo: str = ""  # "For random folds, set `auto = false` under [cv]."
+    undo: str = ""  # a sentence that names the setting
 
     @property
     def note(self) -> str:

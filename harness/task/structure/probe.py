@@ -1,6 +1,6 @@
 """The structure step's view of the data. It never holds the table: only a sample, and single columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,11 +8,13 @@ import pandas as pd
 
 from harness.frames.columns import tidy_column
 from harness.frames.loading import read_columns
-from harness.frames.sampling import pick_each, read_rows_at
+from harness.frames.sampling import pick, pick_each, read_rows_at
 from harness.reading.dataset import Dataset, Kind
+from harness.task.structure.identity import describing_columns, row_codes
 from harness.task.task import Labels, Task
 
 SAMPLE_ROWS = 5000  # of the training rows, and as many of the test rows
+MIN_TEST_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Probe:
     dataset: Dataset
     task: Task
     labels: Labels
+    _codes: dict[str, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:
@@ -39,22 +42,60 @@ class Probe:
         return np.arange(self.dataset.labelled_rows, self.dataset.rows)
 
     @cached_property
-    def _sample(self) -> pd.DataFrame:
+    def extra_rows(self) -> np.ndarray:
+        return np.arange(self.dataset.train_rows, self.dataset.labelled_rows)
+
+    @property
+    def has_test(self) -> bool:
+        """Whether there are enough test rows to go by."""
+        return self.dataset.test_rows >= MIN_TEST_ROWS
+
+    @cached_property
+    def sample(self) -> pd.DataFrame:
+        """`train`, then `test`."""
         rows = pick_each((self.train_rows, SAMPLE_ROWS), (self.test_rows, SAMPLE_ROWS))
         return read_rows_at(self.dataset.paths, rows, list(self.kinds)).set_axis(rows)
 
     @cached_property
     def train(self) -> pd.DataFrame:
         """A sample of the training rows, in order and indexed by row key."""
-        return self._sample.iloc[: min(len(self.train_rows), SAMPLE_ROWS)]
+        return self.sample.iloc[: min(len(self.train_rows), SAMPLE_ROWS)]
 
     @cached_property
     def test(self) -> pd.DataFrame:
         """The same of the test rows."""
-        return self._sample.iloc[len(self.train) :]
+        return self.sample.iloc[len(self.train) :]
+
+    def codes(self, name: str) -> np.ndarray:
+        """For each row of the sample, a number from 0 for its value, and -1 for a blank."""
+        if name not in self._codes:
+            self._codes[name] = self.sample[name].array.factorize()[0]
+        return self._codes[name]
+
+    @cached_property
+    def _identity(self) -> tuple[np.ndarray | None, float]:
+        """It follows from the files alone, so that no change to the settings moves the folds."""
+        names = [name for name, kind in self.kinds.items() if kind != "id"]
+        others = [self.test[names]]
+        if len(self.extra_rows) and names:
+            others.append(read_rows_at(self.dataset.paths, pick(self.extra_rows, SAMPLE_ROWS), names))
+        names = describing_columns(self.train[names], others)
+        names.sort(key=lambda name: -self.codes(name).max())
+        return row_codes(names, self.column, self.kinds, self.dataset.train_rows)
+
+    @cached_property
+    def copies(self) -> np.ndarray:
+        """By row key, a number that a row shares with its copies."""
+        codes = self._identity[0]
+        return np.arange(self.dataset.rows) if codes is None else codes
+
+    @property
+    def chance_of_copy(self) -> float:
+        """How often a row would equal some labelled row, if no row had been copied."""
+        return min(1.0, self._identity[1] * self.dataset.labelled_rows)
 
     def column(self, name: str) -> pd.Series:
         """Every row of one column, by row key."""
-        if len(self._sample) == self.dataset.rows and name in self.kinds:
-            return self._sample[name]
+        if len(self.sample) == self.dataset.rows and name in self.kinds:
+            return self.sample[name]
         return tidy_column(read_columns(self.dataset.paths, [name])[name].to_pandas())

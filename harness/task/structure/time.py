@@ -1,0 +1,142 @@
+"""Whether the test rows are later than the training rows, and by which column."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from harness.project.config import Config
+from harness.task.structure.clocks import as_times, could_be_clock, is_calendar
+from harness.task.structure.dependence import drifts, is_sorted_by_target, neighbours_agree
+from harness.task.structure.findings import RANDOM_FOLDS, Finding
+from harness.task.structure.groups import new_groups
+from harness.task.structure.probe import Probe
+
+LATE = 0.95  # a test row is late if it follows this share of the training rows
+LATE_DATES = 0.5  # the share of the test rows that must be late
+LATE_NUMBERS = 0.9
+MOSTLY_FILLED = 0.5
+MOSTLY_SORTED = 0.9
+MIN_MOMENTS = 3
+MIN_MOMENTS_ALONE = 6  # a single file's holdout takes some of them
+MAX_KEYS = 10
+NOTABLE_GAP = 0.05  # of the training rows' span
+LONGEST_GAP = 0.25
+
+
+@dataclass(frozen=True)
+class _Clock:
+    """A column of the sample that may be the time."""
+
+    name: str
+    is_number: bool
+    train: np.ndarray  # NaN for a blank
+    test: np.ndarray
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.train[~np.isnan(self.train)]
+
+    @property
+    def moments(self) -> int:
+        return len(np.unique(self.known))
+
+
+def find_time(probe: Probe, config: Config) -> list[Finding]:
+    """Forward folds, if the test rows are later or a single file is in the order of time."""
+    if not config.cv.is_open:
+        return []
+    if probe.has_test:
+        clocks = [clock for clock in _clocks(probe) if _is_later(probe, clock)]
+        reason = "the test rows are later than the training rows"
+    elif not probe.dataset.test_rows:
+        clocks = [clock for clock in _clocks(probe) if _is_sorted(clock)]
+        reason = "the rows are in its order, so new rows are likely to be later"
+    else:
+        return []
+    clocks.sort(key=lambda clock: (clock.is_number, -clock.moments))
+    clock = next((each for each in clocks if not each.is_number or _tells_time(probe, each)), None)
+    if clock is None:
+        return []
+    settings: dict[str, object] = {"time": clock.name}
+    choice = f"forward in {clock.name!r}"
+    gap = _gap(probe, clock)
+    if gap:
+        settings["gap"] = gap
+        choice += f" with a gap of {gap:g}"
+    if config.cv.repeats > 1:
+        settings["repeats"] = 1
+        choice += ", not repeated"
+    return [Finding("folds", choice, reason, {"cv": settings}, RANDOM_FOLDS)]
+
+
+def _clocks(probe: Probe) -> Iterator[_Clock]:
+    for name, kind in probe.kinds.items():
+        times = as_times(probe.sample[name]) if kind in ("date", "number", "category") else None
+        if times is not None:
+            train, test = np.split(times, [len(probe.train)])
+            if np.mean(~np.isnan(train)) >= MOSTLY_FILLED:
+                yield _Clock(name, kind == "number", train, test)
+
+
+def _is_later(probe: Probe, clock: _Clock) -> bool:
+    test = clock.test[~np.isnan(clock.test)]
+    if len(test) < MOSTLY_FILLED * len(clock.test):
+        return False
+    late = np.mean(test > np.quantile(clock.known, LATE))
+    if late >= (LATE_NUMBERS if clock.is_number else LATE_DATES):
+        return clock.moments >= MIN_MOMENTS
+    return not clock.is_number and _is_later_by_key(probe, clock)
+
+
+def _is_later_by_key(probe: Probe, clock: _Clock) -> bool:
+    """Series may end at different times, each with its test rows after it."""
+    keys = [name for name, kind in probe.kinds.items() if kind in ("category", "number")]
+    for name in keys[:MAX_KEYS]:
+        train, test = np.split(probe.codes(name), [len(probe.train)])
+        series = pd.Series(clock.train).groupby(train).agg(["max", "count"]).reindex(test)
+        known = series["count"].to_numpy() >= 2  # a random row is then the last at most one time in three
+        if known.mean() >= MOSTLY_FILLED and np.mean((clock.test > series["max"])[known]) >= LATE:
+            return True
+    return False
+
+
+def _is_sorted(clock: _Clock) -> bool:
+    """Either way round, and also within each of several series."""
+    steps = np.sign(np.diff(clock.known))
+    rising = np.count_nonzero(steps > 0) / max(np.count_nonzero(steps), 1)
+    return max(rising, 1 - rising) >= MOSTLY_SORTED and clock.moments >= MIN_MOMENTS_ALONE
+
+
+def _tells_time(probe: Probe, clock: _Clock) -> bool:
+    """A number that grows may be a mere counter, or the id of a group."""
+    known = clock.known
+    if is_calendar(known):
+        return True
+    if is_sorted_by_target(probe, clock.name):
+        return False
+    if not probe.has_test:  # a file may as well be sorted by a measurement
+        return could_be_clock(known) and drifts(probe, clock.name)
+    is_placeholder = np.nanmin(clock.test) == np.nanmax(clock.test) > known.max() + np.ptp(known)
+    if is_placeholder:
+        return False
+    if drifts(probe, clock.name):
+        return True
+    if not neighbours_agree(probe, clock.name):
+        return False
+    # Neighbours also agree where the rows of a group, or copies, stand together.
+    groups = new_groups(probe, probe.train_rows)
+    return groups is None or groups.column == clock.name
+
+
+def _gap(probe: Probe, clock: _Clock) -> float:
+    """The time that passes unseen before the first test row, if it is more than a step or two."""
+    if not probe.has_test or probe.kinds[clock.name] == "category":
+        return 0.0
+    moments = np.unique(clock.known)
+    span = np.ptp(moments)
+    gap = np.nanmin(clock.test) - moments[-1]
+    if gap < max(NOTABLE_GAP * span, 2 * np.diff(moments).max()):
+        return 0.0
+    return float(f"{min(gap - np.median(np.diff(moments)), LONGEST_GAP * span):.3g}")

@@ -1,0 +1,72 @@
+"""Columns that tell a model something in the training rows and nothing in the test rows."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from harness.base.errors import listing
+from harness.project.config import Config
+from harness.task.structure.dependence import is_sorted_by_target
+from harness.task.structure.findings import Finding
+from harness.task.structure.probe import Probe
+from harness.task.structure.sharing import Sharing
+
+MOSTLY_LOST = 0.75  # of the values that the test rows would have, were they like the training rows
+MIN_TEST_ROWS = 30  # fewer may share a value by chance
+RARE = 0.5
+BLANK = "filled in the training rows and blank in most test rows"
+
+
+def find_unusable(probe: Probe, config: Config) -> list[Finding]:
+    """They are added to `drop`, unless `keep` names them."""
+    if not probe.has_test:
+        return []
+    spoken_for = {*config.hidden_columns, *config.keep, config.cv.time, config.cv.group}
+    names = [name for name, kind in probe.kinds.items() if kind != "id" and name not in spoken_for]
+    is_filled = probe.sample[names].notna().to_numpy()
+    train, test = np.split(is_filled, [len(probe.train)])
+    blank = [name for at, name in enumerate(names) if is_lost(train[:, at], test[:, at])]
+    findings = left_out(blank, BLANK)
+    names = [name for name in names if name not in blank]
+    if not config.cv.time and not config.cv.group:  # or the test rows may be of one month or one group
+        stuck = [name for name in names if _is_placeholder(probe, name)]
+        findings += left_out(stuck, "varied in the training rows and the same in every test row")
+        counters = [name for name in names if name not in stuck and _numbers_sorted_rows(probe, name)]
+        findings += left_out(counters, "only a row number in a file that is sorted by its target")
+    return findings
+
+
+def is_lost(train: np.ndarray, test: np.ndarray) -> bool:
+    """Whether a column is mostly blank in the test rows alone. The arrays mark its filled cells."""
+    filled = Sharing.of_flags(train, test)
+    return filled.newness >= MOSTLY_LOST and filled.is_lower_in_test(standard_errors=4)
+
+
+def left_out(names: Iterable[str], why: str) -> list[Finding]:
+    """A finding that drops the columns `names`, if there are any."""
+    names = list(names)
+    if not names:
+        return []
+    subject, pronoun = ("it is", "it") if len(names) == 1 else ("each is", "one")
+    undo = f"To let models see {pronoun}, list it under `keep`."
+    return [Finding("left out", listing(map(repr, names), 10), f"{subject} {why}", {"drop": names}, undo)]
+
+
+def _is_placeholder(probe: Probe, name: str) -> bool:
+    train, test = np.split(probe.codes(name), [len(probe.train)])
+    if len(test) < MIN_TEST_ROWS or np.ptp(test) or test[0] < 0 or not np.ptp(train):
+        return False
+    # A value that is common in the training rows too is a real one.
+    return bool(np.mean(train == test[0]) < RARE) and _is_constant(probe.column(name).iloc[probe.test_rows])
+
+
+def _is_constant(values: pd.Series) -> bool:
+    return values.nunique() == 1
+
+
+def _numbers_sorted_rows(probe: Probe, name: str) -> bool:
+    if probe.kinds[name] != "number":
+        return False
+    train, test = np.split(probe.sample[name].to_numpy(), [len(probe.train)])
+    return bool((np.diff(train) > 0).all() and test.min() > train.max()) and is_sorted_by_target(probe, name)
