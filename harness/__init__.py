@@ -62,11 +62,14 @@ _MODULES = {
     "Finish": "harness.specs",
     "EnsembleRows": "harness.ensemble.combining",
     "FinishRows": "harness.ensemble.finishing",
+    "suggest": "harness.base.errors",
+    "Library": "harness.specs",
 }
 
 if TYPE_CHECKING:
     from harness.base.errors import HarnessError as HarnessError
     from harness.base.errors import InputError as InputError
+    from harness.base.errors import suggest as suggest
     from harness.commands.bench import bench as bench
     from harness.commands.blend import blend as blend
     from harness.commands.check.checks import check as check
@@ -107,6 +110,7 @@ if TYPE_CHECKING:
     from harness.specs import Fitted as Fitted
     from harness.specs import GroupStat as GroupStat
     from harness.specs import History as History
+    from harness.specs import Library as Library
     from harness.specs import Lookup as Lookup
     from harness.specs import Metric as Metric
     from harness.specs import Model as Model

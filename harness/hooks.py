@@ -8,7 +8,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from harness.experiment.competition import Competition
-    from harness.specs import Ensembler, Feature, Finish, Metric, Model, Target
+    from harness.specs import Ensembler, Feature, Finish, Library, Metric, Model, Target
 
 hookspec = pluggy.HookspecMarker("harness")
 hookimpl = pluggy.HookimplMarker("harness")
@@ -47,4 +47,10 @@ def harness_ensemblers(competition: Competition) -> list[Ensembler]:
 @hookspec
 def harness_finishes(competition: Competition) -> list[Finish]:
     """Steps after the ensemble, in the order in which they are applied."""
+    raise NotImplementedError
+
+
+@hookspec
+def harness_libraries() -> list[Library]:
+    """Settings for the estimators of libraries that depart from scikit-learn's conventions."""
     raise NotImplementedError

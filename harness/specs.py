@@ -252,3 +252,14 @@ class Finish:
     fit: Callable[[FinishRows], Any] | None = None
     always: bool = False
     default: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """What the estimators of the package `name` need to be repeatable, single-threaded and quiet.
+
+    `settings(parameters, seed)` returns the parameters to change in each fold's copy of one of them.
+    """
+
+    name: str
+    settings: Callable[[dict[str, Any], int], Mapping[str, Any]]

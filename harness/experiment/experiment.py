@@ -95,13 +95,16 @@ class Experiment(Survey):
 
     @cached_property
     def groundwork(self) -> Groundwork:
+        libraries = tuple(self.registry.collect("harness_libraries").values())
+        fitting = fitting_key(self.dataset, self.task, self.labels, self.plan)
         return Groundwork(
             table=self.table,
             task=self.task,
             labels=self.labels,
             scheme=self.plan.scheme,
             test=self.plan.test,
-            key=fitting_key(self.dataset, self.task, self.labels, self.plan),
+            key=fingerprint(fitting, libraries),
+            libraries=libraries,
             salt=self.catalogue.salt,
         )
 

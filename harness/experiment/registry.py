@@ -13,7 +13,7 @@ from harness import hooks
 from harness.base.errors import InputError, suggest
 from harness.base.importing import Importer, blamed_on
 from harness.project.workspace import Folder, workspace_plugins
-from harness.specs import Ensembler, Feature, Finish, Metric, Model, Target
+from harness.specs import Ensembler, Feature, Finish, Library, Metric, Model, Target
 
 ANNOUNCES: dict[str, tuple[type, ...]] = {
     "harness_metrics": (Metric,),
@@ -22,6 +22,7 @@ ANNOUNCES: dict[str, tuple[type, ...]] = {
     "harness_models": (Model,),
     "harness_ensemblers": (Ensembler,),
     "harness_finishes": (Finish,),
+    "harness_libraries": (Library,),
 }
 
 

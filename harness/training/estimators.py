@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from harness.base.errors import InputError
+from harness.specs import Library
 from harness.task.folds import Pairs, Scheme
 from harness.task.task import TargetColumn
 
@@ -29,6 +30,7 @@ class Fold:
     target: TargetColumn
     scheme: Scheme
     seed: int
+    libraries: tuple[Library, ...] = ()
 
     @cached_property
     def inner(self) -> Pairs:
@@ -52,14 +54,15 @@ def parameters(estimator: Any) -> dict[str, Any]:
 def _copied(estimator: Any) -> Any:
     try:
         return clone(estimator, safe=False)
-    except RuntimeError:  # its constructor copies an argument, as CatBoost's does
+    except RuntimeError:  # its constructor copies an argument
         return copy.deepcopy(estimator)
 
 
 @singledispatch
 def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:
     """A copy with other parameters."""
-    (estimator := _copied(estimator)).set_params(**settings)
+    estimator = _copied(estimator)
+    estimator.set_params(**settings)
     return estimator
 
 
@@ -88,7 +91,18 @@ def configured(estimator: Any, fold: Fold) -> Any:
             changes[path] = fold.inner
     if changes:
         estimator.set_params(**changes)
+    for owner in (estimator, *current.values()):
+        _apply_libraries(owner, fold)
     return estimator
+
+
+def _apply_libraries(owner: Any, fold: Fold) -> None:
+    if not (hasattr(owner, "fit") and hasattr(owner, "set_params")):
+        return
+    packages = {kind.__module__.partition(".")[0] for kind in type(owner).__mro__}
+    for library in fold.libraries:
+        if library.name in packages:
+            owner.set_params(**library.settings(parameters(owner), fold.seed))
 
 
 def _sees_all_rows(path: str, current: dict[str, Any], estimator: Any) -> bool:

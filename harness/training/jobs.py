@@ -17,7 +17,7 @@ from harness.base.files import digest, write_bytes
 from harness.base.fingerprint import Salt
 from harness.features.table import Table
 from harness.project.store import Store
-from harness.specs import Model
+from harness.specs import Library, Model
 from harness.task.folds import Scheme, Split
 from harness.task.task import Labels, Task
 from harness.training.encoding import Encoder, Preprocessing, encode_shared
@@ -36,6 +36,7 @@ class Groundwork:
     test: np.ndarray
     key: str  # covers all of the above but the table, whose columns a model's inputs cover
     salt: Salt
+    libraries: tuple[Library, ...]
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,7 @@ def fold_of(job: Job, groundwork: Groundwork) -> Fold:
         weights=weights,
         target=target,
         scheme=groundwork.scheme,
+        libraries=groundwork.libraries,
         seed=groundwork.scheme.cv.seed,
     )
 

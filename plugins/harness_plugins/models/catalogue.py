@@ -8,8 +8,9 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.preprocessing import StandardScaler
 
-from harness import Competition, Model, Range, hookimpl
+from harness import Competition, Library, Model, Range, hookimpl
 from harness_plugins.boosters import CatBoost, LightGBM, XGBoost
+from harness_plugins.boosters.libraries import LIBRARIES
 from harness_plugins.forecast.catalogue import is_for_forecasters_alone
 from harness_plugins.models.learners import Kernel, Lasso, Linear, Network, SmoothModel
 from harness_plugins.models.portfolio import GENERATED, PRESETS, SETTINGS, SIZES, SPACES
@@ -20,6 +21,11 @@ RAMPS_UP_TO_COLUMNS = 150
 GENERATED_UP_TO_CELLS = 50_000_000
 # A round grows a tree per class, so beyond this many classes boosters take fewer, longer steps.
 STRIDE_CLASSES, MAX_STRIDE = 8, 3
+
+
+@hookimpl
+def harness_libraries() -> list[Library]:
+    return LIBRARIES
 
 
 @hookimpl

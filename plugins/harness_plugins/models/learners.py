@@ -8,27 +8,33 @@ from scipy.spatial import distance
 from sklearn.linear_model import ElasticNet, LogisticRegression
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from harness_plugins.models.loss_model import LossModel
+from harness_plugins.models.loss_model import LossModel, Weights
 from harness_plugins.models.ridge import ridge
 
-Weights = np.ndarray | None
 NOISE_SAMPLE = 20_000
 
 
 class SmoothModel(LossModel):
-    def fit(self, matrix: np.ndarray, y: np.ndarray, sample_weight: Weights = None) -> Self:
+    def fit(self, matrix: Any, y: np.ndarray, sample_weight: Weights = None) -> Self:
+        """Fit on classes, or on a quantity in standard units."""
+        matrix, y, weights = self._training_rows(matrix, y, sample_weight)
         if self.loss == "classes":
-            self._fit(matrix, y, sample_weight)
+            self._fit(matrix, y, weights)
             return self
-        self.centre_, self.scale_ = y.mean(), y.std() or 1.0
         if self.loss == "absolute":  # squared error stands in for it, so the tails must not dominate
-            y = np.clip(y, *np.quantile(y, [0.02, 0.98]))
-        self._fit(matrix, ((y - self.centre_) / self.scale_).astype(np.float32), sample_weight)
+            y = np.clip(y, *np.quantile(y, [0.02, 0.98], weights=weights, method="inverted_cdf"))
+        self._fit(matrix, ((y - self.centre_) / self.scale_).astype(matrix.dtype), weights)
         if self.loss == "absolute":
-            self.centre_ += np.quantile(
-                y - self.predict(matrix), 0.5, weights=sample_weight, method="inverted_cdf"
-            )
+            errors = y - (self._predict(matrix).astype(float) * self.scale_ + self.centre_)
+            self.centre_ += np.quantile(errors, 0.5, weights=weights, method="inverted_cdf")
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Once it is fitted, without the inner splits, which are as long as the table."""
+        state = dict(super().__getstate__())
+        if "cv" in state and hasattr(self, "n_features_in_"):
+            state["cv"] = None
+        return state
 
     def _fit(self, matrix: np.ndarray, y: np.ndarray, weights: Weights) -> None:
         raise NotImplementedError
@@ -65,12 +71,13 @@ class Linear(_Coefficients):
     """Ridge or logistic regression with the penalty that suits ridge best, times `penalty`."""
 
     def __init__(self, loss: str = "squared", penalty: float = 1.0, cv: Any = None) -> None:
-        self.loss, self.penalty, self.cv = loss, penalty, cv
+        self.loss = loss
+        self.penalty = penalty
+        self.cv = cv
 
     def _fit(self, matrix: np.ndarray, y: np.ndarray, weights: Weights) -> None:
         targets = _indicators(y) if self.loss == "classes" else y[:, None]
         self.model_ = fit = ridge(matrix, targets, weights, self.cv, self.penalty)
-        self.cv = None  # the splits are as long as the table
         if self.loss == "classes":
             # A slope on probabilities is the slope on log odds times the labels' variance.
             cost = 1 / (fit.penalty * np.clip(fit.noise, 1e-3, 0.25))
@@ -81,13 +88,21 @@ class Lasso(_Coefficients):
     """Linear or logistic regression with an L1 penalty: `penalty` times one that suits the table's size."""
 
     def __init__(self, loss: str = "squared", penalty: float = 1.0, random_state: int | None = None) -> None:
-        self.loss, self.penalty, self.random_state = loss, penalty, random_state
+        self.loss = loss
+        self.penalty = penalty
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _fit(self, matrix: np.ndarray, y: np.ndarray, weights: Weights) -> None:
-        alpha = 0.1 * self.penalty / np.sqrt(len(y))
+        rows = len(y) if weights is None else weights.sum()
+        alpha = 0.1 * self.penalty / np.sqrt(rows)
         if self.loss == "classes":
             solver = {"solver": "saga", "tol": 1e-3, "random_state": self.random_state}
-            self.model_ = LogisticRegression(C=1 / (alpha * len(y)), l1_ratio=1, **solver)
+            self.model_ = LogisticRegression(C=1 / (alpha * rows), l1_ratio=1, **solver)
         else:
             self.model_ = ElasticNet(alpha, l1_ratio=1, tol=1e-3)
         self.model_.fit(matrix, y, weights)
@@ -101,13 +116,8 @@ class Network(SmoothModel):
 
     MAX_EPOCHS = 50
     DEAD_WEIGHT = 1e-6
-    STAGES = (
-        (0.2, 1.0),
-        (0.2, 1.0),
-        (0.2, 1.0),
-        (0.25, 0.3),
-        (0.15, 0.06),
-    )  # share of the steps, share of the rate
+    # Each stage's share of the steps, and of the rate.
+    STAGES = ((0.2, 1.0), (0.2, 1.0), (0.2, 1.0), (0.25, 0.3), (0.15, 0.06))
 
     def __init__(
         self,
@@ -121,15 +131,24 @@ class Network(SmoothModel):
         activation: str = "relu",
         random_state: int | None = None,
     ) -> None:
-        self.loss, self.width, self.depth, self.steps, self.batch = loss, width, depth, steps, batch
-        self.learning_rate, self.decay, self.activation, self.random_state = (
-            learning_rate,
-            decay,
-            activation,
-            random_state,
-        )
+        self.loss = loss
+        self.width = width
+        self.depth = depth
+        self.steps = steps
+        self.batch = batch
+        self.learning_rate = learning_rate
+        self.decay = decay
+        self.activation = activation
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _fit(self, matrix: np.ndarray, y: np.ndarray, weights: Weights) -> None:
+        if weights is not None:
+            weights = weights + 1e-9  # a batch that weighs nothing has no mean
         batch = min(self.batch, -(-len(y) // 8))
         all_epochs = min(self.steps * batch / len(y), self.MAX_EPOCHS)
         kind = MLPClassifier if self.loss == "classes" else MLPRegressor
@@ -177,8 +196,13 @@ class Kernel(SmoothModel):
         cv: Any = None,
         random_state: int | None = None,
     ) -> None:
-        self.loss, self.centres, self.passes, self.bandwidth = loss, centres, passes, bandwidth
-        self.power, self.cv, self.random_state = power, cv, random_state
+        self.loss = loss
+        self.centres = centres
+        self.passes = passes
+        self.bandwidth = bandwidth
+        self.power = power
+        self.cv = cv
+        self.random_state = random_state
 
     def _fit(self, matrix: np.ndarray, y: np.ndarray, weights: Weights) -> None:
         order = np.random.default_rng(self.random_state).permutation(len(y))
@@ -188,7 +212,7 @@ class Kernel(SmoothModel):
             self._place(matrix[order[: self.centres // 2]], stretch)
             stretch = self._sensitivity(matrix[few], targets[few] - targets[few].mean(axis=0)) ** self.power
         self._place(matrix[order[: self.centres]], stretch)
-        head, self.cv = Linear("classes" if self.loss == "classes" else "squared", cv=self.cv), None
+        head = Linear("classes" if self.loss == "classes" else "squared", cv=self.cv)
         self.head_ = head.fit(self._features(matrix), y, weights)
 
     def _place(self, centres: np.ndarray, stretch: np.ndarray) -> None:
@@ -204,7 +228,7 @@ class Kernel(SmoothModel):
     def _distances(self, matrix: np.ndarray) -> np.ndarray:
         points, centres = matrix * self.stretch_, self.centres_
         squares = (points**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1) - 2 * points @ centres.T
-        return np.sqrt(np.maximum(3 * squares, 0), dtype=np.float32)
+        return np.sqrt(np.maximum(3 * squares, 0))
 
     def _features(self, matrix: np.ndarray) -> np.ndarray:
         chunks = (matrix[start : start + self.CHUNK] for start in range(0, len(matrix), self.CHUNK))

@@ -27,7 +27,8 @@ class RidgeFit:
 class _Path:
     def __init__(self, matrix: np.ndarray, targets: np.ndarray, weights: np.ndarray | None) -> None:
         weights = np.ones(len(matrix)) if weights is None else weights + 1e-12
-        self.rows, width = len(matrix), matrix.shape[1]
+        self.rows = weights.sum()
+        width = matrix.shape[1]
         moments = np.zeros((width + targets.shape[1] + 1,) * 2)
         for rows in (slice(start, start + CHUNK) for start in range(0, len(matrix), CHUNK)):
             chunk = np.column_stack([matrix[rows], targets[rows], np.ones(len(matrix[rows]))])
