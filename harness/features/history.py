@@ -1,6 +1,5 @@
 """`History` features: statistics of past values, each row reading only up to its own origin."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -12,23 +11,14 @@ import pandas as pd
 from harness.base.errors import InputError, suggest
 from harness.base.files import digest
 from harness.base.fingerprint import fingerprint
-from harness.features.table import Table, with_columns
-from harness.features.windows import Placed, window_statistics
+from harness.features.past import Past, Source
+from harness.features.table import Table
 from harness.frames.columns import profile, tidy_column
 from harness.frames.loading import read_columns
 from harness.reading.dataset import Dataset
 from harness.specs import History, HistoryStat, names
-from harness.task.panel import Panel, group_codes
+from harness.task.panel import Panel
 from harness.task.task import Labels, Task
-
-
-@dataclass(frozen=True)
-class Source:
-    """The values that some features read, and how they are grouped."""
-
-    column: str
-    by: tuple[str, ...]
-    skip_zeros: bool
 
 
 @dataclass(frozen=True)
@@ -63,6 +53,11 @@ class HistoryJob:
             source = Source(feature.column or self.targets[0], by, feature.skip_zeros)
             found.setdefault(source, []).append(feature)
         return found
+
+    @property
+    def columns_read(self) -> list[str]:
+        """Those whose past values some feature reads."""
+        return list(dict.fromkeys(source.column for source in self.sources))
 
     def check(self, table: Table) -> None:
         """Refuse features that name what the table lacks."""
@@ -106,29 +101,17 @@ class HistoryJob:
             found |= {feature.name: digest(common, read, fingerprint(feature)) for feature in features}
         return found
 
-    def columns(
-        self,
-        table: Table,
-        steps: np.ndarray,
-        origins: np.ndarray,
-        asking: Callable[[str], pd.Series] | None = None,
-    ) -> Iterator[tuple[str, np.ndarray]]:
-        """The features for rows at `steps`: the table's, or further rows whose columns `asking` gives."""
-        past = self.past_rows
-        past_steps = self.panel.steps(table.column(self.panel.time).iloc[past])
-        for source, features in self.sources.items():
-            keys = [table.column(name) for name in source.by]
-            rows = self.dataset.rows
-            if asking is not None:
-                keys = [pd.concat([key, asking(name)]) for key, name in zip(keys, source.by, strict=True)]
-                rows += len(steps)
-            groups = group_codes(keys, rows)
-            values = self.values(source.column, table)
-            kept = ~np.isnan(values) & ((values != 0) | (not source.skip_zeros))
-            known = Placed(groups[past[kept]], past_steps[kept], values[kept])
-            yield from window_statistics(
-                features, known, Placed(groups[-len(steps) :], steps, origins)
-            ).items()
+    def past(self, table: Table) -> Past:
+        """The history itself."""
+        rows = self.past_rows
+        keys = dict.fromkeys(name for source in self.sources for name in source.by)
+        return Past(
+            panel=self.panel,
+            sources=self.sources,
+            steps=self.panel.steps(table.column(self.panel.time).iloc[rows]).astype(np.int32),
+            keys={name: pd.Categorical(table.column(name).iloc[rows]) for name in keys},
+            values={name: self.values(name, table) for name in self.columns_read},
+        )
 
 
 def _check_settings(feature: History) -> None:
@@ -149,15 +132,7 @@ def _check_settings(feature: History) -> None:
 
 
 def with_history(table: Table, job: HistoryJob) -> Table:
-    """`table` with the features, and with each row's distance from its origin."""
-    steps = job.panel.steps(table.column(job.panel.time))
-    origins = job.panel.origins(steps)
-    columns = dict(job.columns(table, steps, origins))
-    columns[Panel.AHEAD] = (steps - origins).astype(np.float32)
-    made = pd.DataFrame(columns, table.frame.index, copy=False)
-    return replace(
-        table,
-        frame=with_columns(table.frame, made),
-        columns=table.columns | profile(made, {}),
-        digests=table.digests | job.digests(table),
-    )
+    """`table` with the job's columns, computed in this process."""
+    frame = job.past(table).added_to(table.frame)
+    columns = table.columns | profile(frame[job.names], {})
+    return replace(table, frame=frame, columns=columns, digests=table.digests | job.digests(table))

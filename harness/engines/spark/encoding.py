@@ -30,10 +30,12 @@ from harness.engines.spark.cluster import Cluster
 from harness.engines.spark.extending import Placement
 from harness.engines.spark.frames import ELEMENT, FEATURES, Extras, Rows, arrow_columns, column, dense
 from harness.engines.spark.shards import (
+    SHARD,
     ShardProfile,
     Shards,
     map_rows,
     merged,
+    on_disk,
     profile_shard,
     read_layer,
     workspace,
@@ -56,7 +58,8 @@ SAMPLED_SHARDS = 8
 MAX_SPLITS = 62  # a bit each in FITS
 CELLS_PER_TASK = 50_000_000
 # In a transformer's rows: a bit for each inner split that fits on the row, and the split that scores it.
-FITS, SCORED_BY, SHARD = "__fits__", "__scored_by__", "__shard__"
+FITS = "__fits__"
+SCORED_BY = "__scored_by__"
 BY_WHOLE_FOLD, BY_NONE = -1, -2
 
 
@@ -102,7 +105,7 @@ class ShardedRows(Rows):
             schema = [
                 StructField(f.name, VectorUDT()) if f.dataType == VectorUDT.sqlType() else f for f in fields
             ]
-            rows = self.cluster.spark.read.schema(StructType(schema)).parquet(_on_disk(directory))
+            rows = self.cluster.spark.read.schema(StructType(schema)).parquet(on_disk(directory))
             elements = [name for name in rows.columns if name.startswith(ELEMENT)]
             if elements:
                 rows = rows.withColumn(FEATURES, array_to_vector(sql.array(*elements)))
@@ -120,11 +123,6 @@ class ShardedRows(Rows):
             return values[np.argsort(positions)]
 
         return np.concatenate(map_rows(self.cluster, task, self.content, {}, self.workers))
-
-
-def _on_disk(path: Path) -> str:
-    """Spark looks for a bare path in the cluster's default file system, which may be HDFS."""
-    return "file:///" + path.as_posix().lstrip("/")
 
 
 def _columns(encoded: Any, blank: float, vector: bool) -> dict[str, Any]:
@@ -258,7 +256,7 @@ class _Stage:
             blank = pd.DataFrame(columns=written)
             names = list(step.named(blank, blank.index))
             renamed = made.select(ROW, SHARD, *map(column, written)).toDF(ROW, SHARD, *names)
-            renamed.write.partitionBy(SHARD).parquet(_on_disk(self.layer), mode="overwrite")
+            renamed.write.partitionBy(SHARD).parquet(on_disk(self.layer), mode="overwrite")
         return step, self._columns(names)
 
     def _roles(self, total: int) -> Extras:

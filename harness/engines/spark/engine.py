@@ -25,10 +25,12 @@ from harness.engines.spark.cluster import Cluster, Sources
 from harness.engines.spark.encoding import encode_shards
 from harness.engines.spark.failures import cause
 from harness.engines.spark.frames import Rows
+from harness.engines.spark.history import with_spark_history
 from harness.engines.spark.session import open_session
 from harness.engines.spark.stages import freeze, is_mllib
 from harness.engines.spark.summaries import Described
 from harness.engines.spark.table import ShardedTable, build_sharded_table
+from harness.features.history import HistoryJob
 from harness.features.table import FeatureJob, Table, build_table
 from harness.project.options import Options
 from harness.project.store import Store
@@ -93,6 +95,7 @@ class SparkEngine(Engine):
     def __init__(self, dataset: Dataset, store: Store, options: Options) -> None:
         require_driver_memory(dataset.rows, 1)
         self._dataset, self._store = dataset, store
+        self._fresh = options.fresh
         spark = open_session(options.master, options.spark, store.cache / "spark.log")
         with ExitStack() as stack:
             self._cluster = Cluster(spark, store.folder, stack.enter_context(store.scratch()))
@@ -122,6 +125,11 @@ class SparkEngine(Engine):
 
     def sharded_table(self, job: FeatureJob) -> Table:
         return build_sharded_table(job, self._cluster)
+
+    def add_history(self, table: Table, job: HistoryJob) -> Table:
+        if isinstance(table, ShardedTable):
+            return with_spark_history(table, job, self._store.features, self._fresh)
+        return super().add_history(table, job)
 
     def admit(self, task: Task, features: list[Fitted], models: list[Model]) -> None:
         require_driver_memory(self._dataset.rows, len(task.outputs))

@@ -27,6 +27,7 @@ from harness.frames.columns import MAX_LEVELS, Column, content_digest, kind_of, 
 from harness.reading.dataset import ROW, Dataset, Kind
 
 T = TypeVar("T")
+SHARD = "__shard__"
 COUNTED_LEVELS = 5 * MAX_LEVELS  # per shard: enough to find the commonest of the whole table
 ARROW_TYPES = {"number": pa.float64(), "date": pa.timestamp("us")}  # the other kinds are strings
 
@@ -96,9 +97,14 @@ class Shards:
         return np.searchsorted([part.start for part in self.parts], rows, side="right") - 1
 
 
+def on_disk(path: Path) -> str:
+    """Spark looks for a bare path in the cluster's default file system, which may be HDFS."""
+    return "file:///" + path.as_posix().lstrip("/")
+
+
 def layer_folder(layer: Path, number: int) -> Path:
     """As Spark's own writer lays out a table partitioned by shard."""
-    return layer / f"__shard__={number}"
+    return layer / f"{SHARD}={number}"
 
 
 def layer_file(layer: Path, number: int) -> Path:

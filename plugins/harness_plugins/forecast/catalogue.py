@@ -1,8 +1,12 @@
 """The models of a forecast. None is trusted without its backtests, so they differ as much as they can."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Self
 
-from harness import Competition, Model, Range, hookimpl
+import pandas as pd
+
+from harness import Column, Competition, Model, Range, Trees, hookimpl
 from harness_plugins.boosters import LightGBM
 from harness_plugins.forecast.aims import Aim
 from harness_plugins.forecast.booster import HistoryBooster
@@ -25,6 +29,8 @@ PRESETS = {
         *("history_lightgbm", "plain_lightgbm", "history_lightgbm_long"),
     ),
 }
+# Weights in the blend before any backtest has spoken. Every other model has 1.
+PRIOR = {"history_lightgbm": 2.0, "smoother": 0.0, "seasonal_naive": 0.0, "plain_lightgbm": 0.0}
 BOOSTER_ROWS = 200_000
 LONG_BOOSTER_ROWS = 1_500_000
 LINEAR_ROWS = 100_000
@@ -36,6 +42,17 @@ SPACE = {
     "booster__feature_fraction": Range(0.2, 0.9),
     "booster__rounds": Range(40, 400, log=True),
 }
+
+
+class Undated(Trees):
+    """Without the date, on which a tree would carry the last season's level through the whole future."""
+
+    def __init__(self, time: str) -> None:
+        self.time = time
+
+    def fit(self, frame: pd.DataFrame, columns: Mapping[str, Column]) -> Self:
+        is_date = self.time in frame and columns[self.time].kind == "date" and frame.shape[1] > 1
+        return super().fit(frame.drop(columns=self.time) if is_date else frame, columns)
 
 
 def is_for_forecasters_alone(competition: Competition) -> bool:
@@ -94,7 +111,7 @@ def harness_models(competition: Competition) -> list[Model]:
         Model(
             "plain_lightgbm",
             plain,
-            "trees",
+            Undated(panel.time),
             extra=["target_means"],
             history=False,
             max_rows=BOOSTER_ROWS,

@@ -1,0 +1,73 @@
+"""What a forecast knows of the past, from which any row's `History` features follow."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from harness.base.errors import InputError
+from harness.features.table import with_columns
+from harness.features.windows import Placed, window_statistics
+from harness.frames.columns import spelt
+from harness.specs import History
+from harness.task.panel import Panel, group_codes
+
+
+@dataclass(frozen=True)
+class Source:
+    """The values that some features read, and how they are grouped."""
+
+    column: str
+    by: tuple[str, ...]
+    skip_zeros: bool
+
+
+@dataclass(frozen=True)
+class Past:
+    """The training rows' steps, keys and values. A run stores it, to forecast further rows."""
+
+    panel: Panel
+    sources: dict[Source, list[History]]
+    steps: np.ndarray
+    keys: dict[str, pd.Categorical]
+    values: dict[str, np.ndarray]
+
+    def added_to(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """`frame` with the features, and with each row's distance from its origin."""
+        steps = self.panel.steps(frame[self.panel.time])
+        origins = self.panel.origins(steps)
+        columns = {}
+        groups: dict[tuple[str, ...], np.ndarray] = {}
+        for source, features in self.sources.items():
+            if source.by not in groups:
+                codes = [self._codes(name, frame[name]) for name in source.by]
+                groups[source.by] = group_codes(codes, len(self.steps) + len(frame)).astype(np.int32)
+            own, asking = np.split(groups[source.by], [len(self.steps)])
+            values = self.values[source.column]
+            kept = ~np.isnan(values)
+            if source.skip_zeros:
+                kept &= values != 0
+            known = Placed(own[kept], self.steps[kept], values[kept])
+            columns |= window_statistics(features, known, Placed(asking, steps, origins))
+        columns[Panel.AHEAD] = (steps - origins).astype(np.float32)
+        return with_columns(frame, pd.DataFrame(columns, frame.index, copy=False))
+
+    def _codes(self, name: str, values: pd.Series) -> np.ndarray:
+        """Of the past rows and then of `values`: -1 for a blank, and -2 for a value that has no past."""
+        known = self.keys[name]
+        codes = known.categories.get_indexer(values)
+        return np.concatenate([known.codes, np.where((codes < 0) & values.notna().to_numpy(), -2, codes)])
+
+    def require_future(self, frame: pd.DataFrame) -> None:
+        """Refuse rows that are no forecast: the models have seen their targets, or later ones."""
+        time = self.panel.time
+        times = frame[time]
+        if times.isna().any():
+            raise InputError(f"{time!r} is blank in {times.isna().sum():,} rows, so they cannot be forecast.")
+        early = self.panel.steps(times) <= 0
+        if early.any():
+            raise InputError(
+                f"{early.sum():,} rows lie within the training period, such as {time} = "
+                f"{spelt(times[early].iloc[0])}. This run forecasts only what follows that period. For its "
+                "backtests' predictions, use `harness export`."
+            )
