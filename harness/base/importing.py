@@ -6,13 +6,14 @@ have a `helpers.py`, and cloudpickle stores their code with a model instead of a
 
 import copyreg
 import importlib.util
+import io
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import lru_cache
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -20,6 +21,7 @@ import cloudpickle
 from harness.base.environment import is_library, places
 from harness.base.errors import HarnessError, InputError, describe
 from harness.base.reads import recorded_in
+from harness.base.references import globals_named_in_text
 
 UNPICKLED_CODE = "<dynamic-code>"  # what cloudpickle puts for a function's file
 
@@ -75,9 +77,27 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
 copyreg.pickle(type(lru_cache(print)), _reduce_cached)
 
 
+class _Pickler(cloudpickle.Pickler):
+    """cloudpickle takes along only the globals that a function's bytecode names."""
+
+    def reducer_override(self, item: Any) -> Any:
+        reduced = super().reducer_override(item)
+        is_by_value = isinstance(item, FunctionType) and reduced is not NotImplemented
+        if is_by_value and not is_library(item.__code__.co_filename):
+            _, slots = reduced[2]
+            for name, value in globals_named_in_text(item).items():
+                with suppress(Exception):  # if it is needed after all, the function says so
+                    cloudpickle.dumps(value)
+                    slots["__globals__"][name] = value
+        return reduced
+
+
 def pickled(item: object) -> bytes:
+    """`item` with the user's code that it needs."""
+    stream = io.BytesIO()
     try:
-        return cloudpickle.dumps(item)
+        _Pickler(stream).dump(item)
+        return stream.getvalue()
     except Exception as error:
         advice = "Open files and locks where they are used."
         raise InputError(f"it cannot be pickled ({describe(error)}). {advice}") from None

@@ -3,6 +3,7 @@
 import dis
 import importlib
 import importlib.util
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType, ModuleType
@@ -42,6 +43,20 @@ def references(function: FunctionType) -> References:
             if _is_indirect(instruction, following):
                 found.complete = False
     return found
+
+
+def globals_named_in_text(function: FunctionType) -> dict[str, Any]:
+    """The globals that it may reach by a string, as in `rows.eval("b ** @K")` or `globals()[name]`."""
+    codes = list(_nested(function.__code__))
+    names = {name for code in codes for name in code.co_names}
+    available = {name: value for name, value in function.__globals__.items() if not name.startswith("__")}
+    if "globals" in names:
+        return available
+    if names.isdisjoint(INDIRECT_BUILTINS | INDIRECT_NAMES):
+        return {}
+    values = [*(value for code in codes for value in code.co_consts), *map(available.get, names)]
+    words = {word for value in values if isinstance(value, str) for word in re.findall(r"\w+", value)}
+    return {name: value for name, value in available.items() if name in words}
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

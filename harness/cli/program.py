@@ -2,12 +2,9 @@
 
 import atexit
 import gc
-import sys
 
 import typer
 
-from harness.base.display import say
-from harness.base.errors import HarnessError
 from harness.cli import creating, history, improving, kaggle_commands, reporting, running
 
 app = typer.Typer(
@@ -23,13 +20,9 @@ for group in (creating, running, history, kaggle_commands, reporting, improving)
 
 
 def run_command() -> None:
-    """Run the command that the arguments name, and show its failure as one message."""
+    """Run the command that the arguments name."""
     # The libraries' imports make a million objects that live to the end; looking for garbage among them,
     # as they load and again at exit, is a tenth of a small run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    try:
-        app(prog_name="harness")
-    except (HarnessError, OSError) as error:
-        say(f"Error: {error}")
-        sys.exit(getattr(error, "exit_code", 1))
+    app(prog_name="harness")

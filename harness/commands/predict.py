@@ -2,16 +2,23 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from harness.base.display import say
+from harness.base.errors import InputError
+from harness.base.files import is_whole
 from harness.base.importing import Importer
+from harness.experiment.reopening import reopened
 from harness.pipeline.predictor import Predictor
 from harness.project.destinations import Destination
+from harness.project.imports import IMPORT_PREFIX
+from harness.project.records import CONSTANT, Run
 from harness.project.store import Store, predictor_key
 from harness.project.workspace import find_competition
 from harness.task.submission import Template, write_csv
-from harness.training.jobs import load_pickle
+from harness.training.jobs import UnusablePickleError, load_pickle
 
 
 def predict(
@@ -20,20 +27,63 @@ def predict(
     *,
     run: str | None = None,
     out: Path | str | None = None,
-    data: Path | str | None = None,
     workspace: Path | str | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
-    """Predictions for the rows of `file`, in the submission's columns, by the latest run or by `run`."""
+    """Predictions for the rows of `file`, in the submission's columns.
+
+    Models that are no longer stored are trained again, as the run had them.
+
+    Args:
+        run: A run's id, or the start of one; by default the latest run.
+        out: Where to write the predictions too.
+        options: For such a refit, those of `harness.run` that must differ, such as `data` that has moved.
+    """
     store = Store(find_competition(name, workspace))
     record = store.load_run(run)
-    destination = None if out is None else Destination.checked(store, out, [file, data])
-    with Importer(store.folder.code_directories).active():
-        predictor: Predictor = load_pickle(store, predictor_key(record.run))
-        ids, outputs = predictor.file_outputs(Path(file), store)
-    template = Template.load(store.templates, record.keys["template"])
-    predictions = template.frame(ids, predictor.finishing.finished(predictor.task, outputs))
+    destination = None if out is None else Destination.checked(store, out, [file, options.get("data")])
+    _require_own_models(record)
+    if not Path(file).exists():
+        raise InputError(f"{file} does not exist.")
+    template = _template(store, record, options)
+    try:
+        predictions = _predicted(store, record, Path(file), template)
+    except InputError as error:
+        if not any(isinstance(each, UnusablePickleError) for each in (error, error.__cause__)):
+            raise
+        from harness.pipeline.refitting import refit  # it imports Optuna
+
+        say(f"The models of run {record.run} are no longer stored, or no longer load. Refitting them.")
+        refit(store, record, options)
+        predictions = _predicted(store, record, Path(file), template)
     if destination is not None:
         text = io.StringIO()
         write_csv(predictions, text)
         destination.write(text.getvalue().encode())
     return predictions
+
+
+def _require_own_models(record: Run) -> None:
+    for model in record.models:
+        if model.weight and (model.name == CONSTANT or str(model.trial).startswith(IMPORT_PREFIX)):
+            raise InputError(
+                f"{model.name!r} has predictions but no stored model, so it cannot score new rows. "
+                "Choose another run with --run, or blend --without it."
+            )
+
+
+def _template(store: Store, record: Run, options: dict[str, Any]) -> Template:
+    if is_whole(store.templates / f"{record.keys['template']}.parquet"):
+        return Template.load(store.templates, record.keys["template"])
+    with reopened(store, record, options) as experiment:
+        return experiment.template
+
+
+def _predicted(store: Store, record: Run, file: Path, template: Template) -> pd.DataFrame:
+    with Importer(store.folder.code_directories).active():
+        predictor: Predictor = load_pickle(store, predictor_key(record.run))
+        ids, outputs = predictor.file_outputs(file, store)
+        finished = predictor.finishing.finished(predictor.task, outputs)
+    for warning in predictor.warnings:
+        say(f"Warning: {warning}")
+    return template.frame(ids, finished)

@@ -22,7 +22,7 @@ def chosen_models(experiment: Experiment, also: Sequence[str] = ()) -> tuple[lis
     announced = announced_models(experiment)
     picked = chosen(announced, experiment.config.models, "model")
     picked += [model for model in chosen(announced, also, "model") if model not in picked]
-    stackers = _stackers(experiment, picked)
+    stackers = stackers_among(experiment, picked)
     models = [model for model in picked if not model.stacker]
     if not models:
         raise InputError("There is no model to train. Name one in `models`.")
@@ -46,7 +46,8 @@ def chosen_methods(experiment: Experiment) -> Methods:
     return Methods(list(dict.fromkeys(ensemblers)), finishes, named)
 
 
-def _stackers(experiment: Experiment, picked: list[Model]) -> list[Model]:
+def stackers_among(experiment: Experiment, picked: list[Model]) -> list[Model]:
+    """The meta-models of a run that has `picked` these models."""
     settings = experiment.config.ensemble
     stackers = [model for model in chosen(experiment.models, None, "model") if model.stacker]
     if settings.stacker is not None:

@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from harness.base.errors import InputError
 from harness.base.files import write_bytes, write_json
-from harness.base.importing import blamed_on
+from harness.base.importing import blamed_on, pickled
+from harness.ensemble.choice import Ensemble
 from harness.ensemble.combining import Combine
 from harness.ensemble.finishing import Finishing
 from harness.ensemble.stack import stack_columns
+from harness.experiment.experiment import Experiment
 from harness.features.table import Step, replay
 from harness.frames.loading import as_frame
 from harness.project.read_settings import ReadSettings
@@ -24,7 +25,7 @@ from harness.project.store import Store, predictor_key
 from harness.reading.dataset import ID, Dataset
 from harness.reading.ingest import read_rows
 from harness.task.task import Task
-from harness.training.jobs import load_pickle
+from harness.training.jobs import UnusablePickleError, load_pickle
 from harness.training.predictions import Predictions
 
 Origins = Mapping[str, Sequence[str]]  # a trial's key -> the runs that hold it
@@ -56,18 +57,38 @@ class Predictor:
     task: Task
     steps: list[Step]
     members: dict[str, Member]
-    weights: dict[str, float]
-    combine: Combine | None  # None for the weighted mean
-    finishing: Finishing
-    parts: tuple[
-        "Predictor", ...
-    ] = ()  # for a blend: its members' own runs, each with a share of the weights
+    weights: dict[str, float] = field(default_factory=dict)
+    combine: Combine | None = None  # None for the weighted mean
+    finishing: Finishing = field(default_factory=Finishing)
+    # For a blend: its members' own runs, each with a share of the weights.
+    parts: tuple["Predictor", ...] = ()
+    warnings: tuple[str, ...] = ()  # for whoever predicts with it
+
+    @classmethod
+    def of(cls, experiment: Experiment, members: dict[str, Member]) -> "Predictor":
+        """As yet without weights."""
+        return cls(
+            dataset=experiment.dataset,
+            settings=experiment.config,
+            task=experiment.task,
+            steps=experiment.table.steps,
+            members=members,
+        )
+
+    def with_ensemble(self, ensemble: Ensemble) -> "Predictor":
+        submitted = ensemble.submitted
+        return replace(
+            self,
+            weights=ensemble.weights_by_key,
+            combine=submitted.combination.combine,
+            finishing=submitted.finishing,
+        )
 
     def save(self, store: Store, run_id: str) -> None:
         """With a list of the pickles that it loads, which `clean` reads."""
         members = [member for part in (self, *self.parts) for member in part.members.values()]
         write_json(store.references(run_id), sorted({key for member in members for key in member.pickles}))
-        write_bytes(store.models / predictor_key(run_id), cloudpickle.dumps(self))
+        write_bytes(store.models / predictor_key(run_id), pickled(self))
 
     def delegated(self, origins: Origins, store: Store) -> "Predictor":
         """For a blend, whose members must see the features that they were trained on, not today's."""
@@ -88,7 +109,8 @@ class Predictor:
             owner = next((part for part in stored if key in part.members and part.members[key].models), bare)
             share = shares.setdefault(id(owner), replace(owner, members={}, weights={}))
             share.members[key], share.weights[key] = owner.members[key], self.weights[key]
-        return replace(bare, parts=tuple(shares.values()))
+        warnings = tuple(warning for share in shares.values() for warning in share.warnings)
+        return replace(bare, parts=tuple(shares.values()), warnings=warnings)
 
     def file_outputs(self, file: Path, store: Store) -> tuple[pa.ChunkedArray, np.ndarray]:
         """The ids of the rows of `file`, and the ensemble's outputs for them."""
@@ -115,10 +137,7 @@ class Predictor:
             if key not in known:
                 member = self.members[key]
                 if not member.models:
-                    raise InputError(
-                        f"{member.name!r} has predictions but no stored model, so it cannot score new rows. "
-                        "Choose another run with --run, or blend --without it."
-                    )
+                    raise UnusablePickleError(f"The model {member.name!r} is no longer stored.")
                 columns = stack_columns(
                     self.task, {self.members[each].name: of(each) for each in member.members}
                 )

@@ -20,6 +20,7 @@ from harness.experiment.lineup import chosen_methods
 from harness.experiment.notes import run_notes
 from harness.experiment.planning import save_plan
 from harness.pipeline.predictor import Member, Origins, Predictor, predictor_key
+from harness.pipeline.reproducing import inputs_key
 from harness.project.ledger import read_ledger
 from harness.project.records import ModelResult, Run
 from harness.project.store import Store
@@ -62,7 +63,7 @@ def publish(
     save_plan(store, experiment.plan_key, task, experiment.labels, experiment.plan, experiment.ids)
     keys["ensemble"] = _save_ensemble(experiment, run_id, ensemble)
     keys["harness"] = harness_digest()  # with the next, says why a refit may come out otherwise
-    keys["code"] = experiment.request.surroundings.code
+    keys["inputs"] = inputs_key(experiment.request)
     _save_predictor(experiment, run_id, ensemble, models, origins)
     constant = judge.constant_score()
     run = Run(
@@ -176,16 +177,7 @@ def _save_predictor(
     origins: Origins | None,
 ) -> None:
     members = {each.key: Member.of(each) for each in (*models, *ensemble.members)}
-    predictor = Predictor(
-        dataset=experiment.dataset,
-        settings=experiment.config,
-        task=experiment.task,
-        steps=experiment.table.steps,
-        members=members,
-        weights=ensemble.weights_by_key,
-        combine=ensemble.submitted.combination.combine,
-        finishing=ensemble.submitted.finishing,
-    )
+    predictor = Predictor.of(experiment, members).with_ensemble(ensemble)
     if origins is not None:
         predictor = predictor.delegated(origins, experiment.store)
     predictor.save(experiment.store, run_id)

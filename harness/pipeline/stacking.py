@@ -18,11 +18,12 @@ def stack_trials(
 ) -> list[Trial]:
     if len(members) < (2 if experiment.config.ensemble.method == "auto" else 1):
         return []
-    trials = (_stack_trial(experiment, stacker, members) for stacker in stackers)
+    trials = (stack_trial(experiment, stacker, members) for stacker in stackers)
     return [trial for trial in trials if trial.splits]
 
 
-def _stack_trial(experiment: Experiment, model: Model, members: Sequence[Predictions]) -> Trial:
+def stack_trial(experiment: Experiment, model: Model, members: Sequence[Predictions]) -> Trial:
+    """`model` on the out-of-fold predictions of `members`."""
     plan, outputs = experiment.plan, {}
     for member in members:
         outputs[member.name] = values = np.full((experiment.dataset.rows, member.test.shape[1]), np.nan)

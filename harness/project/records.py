@@ -57,6 +57,11 @@ class Run(Displayable):
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def weights(self) -> dict[str, float]:
+        """By trial, of the models that have any."""
+        return {model.trial: model.weight for model in self.models if model.trial and model.weight}
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from harness.base.errors import InputError
 from harness.base.files import atomic, digest
-from harness.base.importing import blamed_on
+from harness.base.importing import blamed_on, pickled
 from harness.features.table import Table, require
 from harness.features.views import View
 from harness.frames.columns import Column, profile
@@ -90,7 +90,7 @@ def encode_rows(rows: FoldRows, inputs: Inputs, table: Table, fold: Fold, fold_k
     view = rows.fit_view(copy.deepcopy(inputs.view), shown, present)
     if not view.names_:
         raise InputError("it has no column to learn from.")
-    preprocessing = cloudpickle.dumps(Preprocessing(needed, steps, shown, view))
+    preprocessing = pickled(Preprocessing(needed, steps, shown, view))
     return preprocessing, *rows.matrices(view, shown)
 
 
@@ -109,10 +109,10 @@ class _Frames:
     ) -> tuple[FittedStep, Columns]:
         def build() -> tuple[bytes, pd.DataFrame, pd.DataFrame]:
             step, made, applied = fit_step(feature, read, self.train[read], self.other[read], self.fold)
-            return cloudpickle.dumps(step), made, applied
+            return pickled(step), made, applied
 
-        pickled, made, applied = shared(self.scratch, key, build)
-        step = cloudpickle.loads(pickled)
+        stored, made, applied = shared(self.scratch, key, build)
+        step = cloudpickle.loads(stored)
         self.train = step.attach(self.train, made)
         self.other = step.attach(self.other, applied)
         return step, profile(made, {name: columns[name].kind for name in made if name in columns})

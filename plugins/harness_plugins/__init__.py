@@ -1,5 +1,6 @@
 """The built-in features, models, metrics and ensembles. They use the same hooks as any other plugin."""
 
+BASELINE = "harness_plugins.models.baseline"  # the program that `harness bench` times the harness against
 MODULES = (
     "harness_plugins.metrics",
     "harness_plugins.features.defaults",

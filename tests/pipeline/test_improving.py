@@ -1,9 +1,12 @@
+import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from conftest import statuses, submitted, toy_table
 from sklearn.base import BaseEstimator
+from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 import harness
@@ -148,6 +151,43 @@ def test_the_tuned_score_is_not_the_best_of_many(toy):
     assert tuned < luckiest - 0.02
 
 
+def test_each_metric_has_its_own_search(toy):
+    def guess(metric):
+        toy.configure(metric=metric)
+        model = Model("prior", DummyClassifier(), space={"strategy": ["prior", "most_frequent"]})
+        return tune(toy, model, grid=True, models=["prior"])
+
+    toy.create(cv={"folds": 3})
+    guess("log_loss")
+    guess("auc")
+    tuned = Store(find_competition("toy", toy.workspace)).tuned
+    assert len(list(tuned.glob("*.log"))) == 2
+    assert guess("log_loss").settings == {"strategy": "prior"}
+
+
+def test_two_searches_at_once_share_their_trials(toy):
+    toy.create(cv={"folds": 3})
+    arguments = ["tune", "toy", "--model", "linear", "--trials", "4", "--json"]
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda _: toy.cli(*arguments), range(2)))
+    for result in results:
+        assert result.returncode == 0, result.stderr
+        tuning = json.loads(result.stdout)["tuning"]
+        assert tuning["completed"] + tuning["pruned"] == 4
+
+
+def test_a_search_carries_on_after_a_kill_in_the_middle_of_a_write(toy):
+    toy.create(cv={"folds": 3})
+    tune(toy, near(), trials=3, models=["near"])
+    (journal,) = Store(find_competition("toy", toy.workspace)).tuned.glob("*.log")
+    journal.write_bytes(journal.read_bytes()[:-40])
+    left_behind = journal.with_suffix(".log.lock")
+    left_behind.symlink_to(journal)
+    result = tune(toy, near(), trials=4, models=["near"])
+    assert result.completed + result.pruned == 4
+    assert left_behind.exists()  # nobody waited for it to expire
+
+
 def test_tuning_needs_a_space(toy):
     with pytest.raises(InputError, match="`space`"):
         tune(toy.create(), Model("plain", KNeighborsClassifier()))
@@ -161,4 +201,7 @@ def test_bench_scores_both_sides_on_the_same_folds(toy):
     assert Store(find_competition("toy", toy.workspace)).load_run().run == latest.run
     assert result.harness.cv_score == toy.run().cv_score
     assert result.baseline.cv_score == pytest.approx(result.harness.cv_score, rel=0.3)
+    assert result.equal_fits.cv_score == pytest.approx(result.baseline.cv_score, rel=0.3)
+    assert (result.harness.fits, result.baseline.fits, result.equal_fits.fits) == (2, 18, 2)
+    assert result.to_dict()["equal_fits_ratio"] == result.equal_fits.seconds / result.harness.seconds
     assert min(result.harness.peak_mb, result.baseline.peak_mb) > 30
