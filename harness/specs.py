@@ -222,6 +222,7 @@ class Ensembler:
         combine: From an array of model x row x output, and from what `fit` returned, to row x output.
             Without it the result is a weighted mean, and `fit` returns the weights.
         fit: Learns from an `EnsembleRows`.
+        prior: Weights by model name, 1 for any other, where no earlier fold has rows to fit on.
         stacked: Whether it combines the meta-models' predictions, in place of the models'.
         default: Whether it competes when `[ensemble] method` does not name it.
     """
@@ -230,6 +231,7 @@ class Ensembler:
     combine: Callable[..., Any] | None = None
     _: KW_ONLY
     fit: Callable[[EnsembleRows], Any] | None = None
+    prior: Mapping[str, float] = field(default_factory=dict)
     stacked: bool = False
     default: bool = True
 

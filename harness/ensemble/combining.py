@@ -25,10 +25,14 @@ class EnsembleRows:
         names: The models' names.
         truth: Row x target, on the outputs' scale, with classes as 0, 1, ...
         weights: The rows' sample weights, if the competition has any.
+        prior: The models' weights before any row has spoken, which add up to 1.
         objective: The smooth loss that the models minimise, on these rows.
     """
 
-    def __init__(self, judge: Judge, members: Sequence[Predictions], rows: np.ndarray) -> None:
+    def __init__(
+        self, judge: Judge, members: Sequence[Predictions], rows: np.ndarray, prior: np.ndarray
+    ) -> None:
+        self.prior = prior
         self._judge = judge
         self._members = members
         self._rows = self._sample = rows
@@ -85,14 +89,16 @@ class Combination:
     def fit(
         cls, ensembler: Ensembler, judge: Judge, members: Sequence[Predictions], rows: np.ndarray
     ) -> "Combination":
-        """The plain mean if there is something to fit and no row to fit it on."""
+        """The mean by the prior weights if there is something to fit and no row to fit it on."""
         equal = np.full(len(members), 1 / len(members))
         if ensembler.fit is None:
             return cls(equal, Combine(ensembler, ()) if ensembler.combine else None)
+        prior = np.array([ensembler.prior.get(member.name, 1.0) for member in members])
+        prior = prior / prior.sum() if prior.any() else equal
         if not len(rows):
-            return cls(equal)
+            return cls(prior)
         with blamed_on(f"The ensembler {ensembler.name!r}"):
-            fitted = ensembler.fit(EnsembleRows(judge, members, rows))
+            fitted = ensembler.fit(EnsembleRows(judge, members, rows, prior))
             if ensembler.combine is not None:
                 return cls(equal, Combine(ensembler, (fitted,)))
             weights = checked(fitted, like=equal)

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from harness import Ensembler, EnsembleRows, hookimpl
+from harness import Competition, Ensembler, EnsembleRows, hookimpl
+from harness_plugins.forecast.catalogue import PRIOR
 
 ROUNDS = 40
+PRIOR_SHARES = (0.6, 0.4, 0.2)
+AFFORDABLE = 0.02  # of the loss, divided among the backtests: each is one period's luck
 
 
 def best(rows: EnsembleRows) -> np.ndarray:
@@ -38,10 +41,23 @@ def greedy(rows: EnsembleRows, rounds: int = ROUNDS) -> np.ndarray:
     return weights
 
 
+def hedged(rows: EnsembleRows) -> np.ndarray:
+    """The greedy blend, moved towards the prior as far as a few backtests can hardly tell the difference."""
+    fitted = greedy(rows)
+    most = rows.loss(np.tensordot(fitted, rows.predictions, 1))
+    most += abs(most) * AFFORDABLE / max(1, rows.fold_losses.shape[1])
+    for share in PRIOR_SHARES:
+        weights = share * rows.prior + (1 - share) * fitted
+        if rows.loss(np.tensordot(weights, rows.predictions, 1)) <= most:
+            return weights
+    return fitted
+
+
 @hookimpl
-def harness_ensemblers() -> list[Ensembler]:
+def harness_ensemblers(competition: Competition) -> list[Ensembler]:
+    forecast = competition.structure.panel is not None
     return [
         Ensembler("best", fit=best),
-        Ensembler("blend", fit=greedy),
+        Ensembler("blend", fit=hedged, prior=PRIOR) if forecast else Ensembler("blend", fit=greedy),
         Ensembler("stack", fit=greedy, stacked=True),
     ]
