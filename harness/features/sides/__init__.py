@@ -1,0 +1,1 @@
+"""Columns from side tables: joins and aggregates, as queries that either engine runs."""

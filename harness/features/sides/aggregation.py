@@ -1,0 +1,167 @@
+"""An `Aggregate` as a step: which columns get which statistics, and which levels are counted."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations, zip_longest
+from typing import Any, Self
+
+import pandas as pd
+import pyarrow as pa
+
+from harness.base.errors import InputError, suggest
+from harness.features.sides import statistics
+from harness.features.sides.periods import Periods
+from harness.features.sides.steps import SideStep
+from harness.frames.columns import spelt
+from harness.frames.queries import DAY, Database, Query, fetch_columns, select
+from harness.reading.dataset import ROW, Kind
+from harness.specs import Aggregate, names
+
+GRADES = 30  # whole numbers within such a span are levels as well
+MAX_SUMMED = 2  # numbers that are summed by level
+MAX_PAIRED_DATES = 4
+MAX_LEVEL_LETTERS = 60
+STATISTICS = ("count", "mean", "min", "max", "sum", "std", "nunique", "mode", "latest", "intervals")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the rows that count turned out to hold."""
+
+    numbers: list[str]
+    dates: list[str]
+    summed: list[str]
+    levels: dict[str, list[Any]]  # each category's counted levels; perhaps none
+
+
+@dataclass(frozen=True)
+class Aggregation(SideStep):
+    feature: Aggregate
+    roles: Roles | None = None
+
+    @property
+    def stats(self) -> list[str]:
+        stats = list(STATISTICS) if self.feature.stats is None else names(self.feature.stats)
+        for name in stats:
+            if name not in STATISTICS:
+                raise InputError(f"there is no statistic {name!r}. {suggest(name, STATISTICS)}")
+        return stats
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """The columns to aggregate. Unless they are named, a table's own row numbers are left out."""
+        kinds = self.rows.kinds
+        if self.feature.columns is None:
+            origins = self.rows.origins
+            serials = [name for name, (link, own) in origins.items() if own in self.rows.tables.file(link).serials]
+            return {name: kind for name, kind in kinds.items() if name not in serials}
+        for name in names(self.feature.columns):
+            if name not in kinds:
+                table = self.rows.link.table
+                raise InputError(f"{table} has no column {name!r} beside its key. {suggest(name, kinds)}")
+        return {name: kinds[name] for name in names(self.feature.columns)}
+
+    def prepared(self, database: Database, main: Query) -> Self:
+        if self.roles is not None:
+            return self
+        # Only the rows that count are looked at, so that later ones change nothing.
+        rows = Periods.of(database, self.rows, main).rows
+        kinds = self.kinds
+        numbers = [name for name, kind in kinds.items() if kind == "number"]
+        codes = self._codes(database, rows, numbers)
+        categories = [name for name, kind in kinds.items() if kind not in ("number", "date")]
+        own = self.rows.tables.values(self.rows.link)
+        amounts = [name for name in numbers if name in own and not self._is_code(name) and name != self.rows.link.time]
+        roles = Roles(
+            numbers=numbers,
+            dates=[name for name, kind in kinds.items() if kind == "date"],
+            summed=amounts[:MAX_SUMMED] if "sum" in self.stats else [],
+            levels=self._commonest(database, rows, [*categories, *codes]),
+        )
+        return replace(self, roles=roles)
+
+    def _codes(self, database: Database, rows: Query, numbers: list[str]) -> list[str]:
+        """The numbers that also name things: grades, and whole numbers that the file uses as codes."""
+        if not numbers or not (self.feature.levels or {"nunique", "mode"} & set(self.stats)):
+            return []
+        facts = {}
+        for name in numbers:
+            facts[name, "span"] = f"max({rows[name]}) - min({rows[name]})"
+            facts[name, "fraction"] = f"max(abs({rows[name]} - round({rows[name]})))"
+        found = fetch_columns(database, select(facts, rows))
+        whole = [name for name in numbers if found[name, "fraction"] == [0]]
+        return [name for name in whole if self._is_code(name) or 1 < found[name, "span"][0] <= GRADES]
+
+    def _is_code(self, name: str) -> bool:
+        link, column = self.rows.origins[name]
+        tables = self.rows.tables
+        is_key = any(each.to == link.name and column in each.on for each in tables.links.values())
+        return is_key or column in tables.file(link).codes
+
+    def _commonest(self, database: Database, rows: Query, categories: list[str]) -> dict[str, list[Any]]:
+        """The columns take turns, so that each gets its share of the levels."""
+        ranked = []
+        for name in categories if self.feature.levels else ():
+            counts = select(
+                {"level": rows[name], "n": "count(*)"},
+                f"{rows} WHERE {rows[name]} IS NOT NULL",
+                group_by=[rows[name]],
+            )
+            top = f"{counts} ORDER BY {counts['n']} DESC, {counts['level']} LIMIT {self.feature.levels:d}"
+            found = fetch_columns(database, select(counts.columns(), top))
+            order = sorted(zip(found["n"], found["level"], strict=True), key=lambda pair: (-pair[0], pair[1]))
+            ranked.append([(name, level) for _, level in order])
+        turns = [pair for turn in zip_longest(*ranked) for pair in turn if pair][: self.feature.levels]
+        return {name: [level for column, level in turns if column == name] for name in categories}
+
+    def queries(self, database: Database, main: Query) -> list[Query]:
+        roles = self.roles
+        assert roles is not None
+        stats = self.stats
+        kinds = self.kinds
+        periods = Periods.of(database, self.rows, main)
+        rows = periods.rows
+        values = {name: rows[name] for name in roles.numbers}
+        dates = roles.dates if "intervals" in stats else []
+        for first, second in combinations(dates[:MAX_PAIRED_DATES], 2):
+            values[f"{first}_to_{second}"] = f"({rows[second]} - {rows[first]}) / {DAY}"
+        before = self.rows.before
+        since = before if before and self.rows.reads[before] == "date" else None
+        queries = [statistics.numbers(periods, values, dates, since)]
+        for name, levels in roles.levels.items():
+            common = _ranks(database, levels, kinds[name])
+            summed = [each for each in roles.summed if each != name]
+            queries.append(statistics.levels(periods, name, kinds[name], common, _words(levels), summed))
+        current = {name: kind for name, kind in kinds.items() if kind != "date"}
+        if self.rows.timed and current:
+            queries.append(statistics.latest(periods, current))
+        wanted = [self._wanted(query) for query in queries]
+        return [query for query in wanted if len(query.labels) > 1]
+
+    def _wanted(self, query: Query) -> Query:
+        """The columns that `stats` asks for, under their final names."""
+        columns = {ROW: query[ROW]}
+        for name, statistic in query.labels[1:]:
+            if statistic in self.stats:
+                columns[f"{self.name}.{name}"] = query[name, statistic]
+        return select(columns, query)
+
+    def finished(self, name: str, values: pa.ChunkedArray) -> pd.Series:
+        """Numbers are rounded to the models' precision, which hides the order in which they were added."""
+        column = super().finished(name, values if pa.types.is_string(values.type) else values.cast(pa.float64()))
+        return column.astype("float32").astype(float) if column.dtype.kind == "f" else column
+
+
+def _ranks(database: Database, levels: list[Any], kind: Kind) -> Query:
+    table = pa.table(
+        {
+            "level": pa.array(levels, pa.float64() if kind == "number" else pa.string()),
+            "rank": pa.array(range(len(levels)), pa.float64()),
+        }
+    )
+    return database.load(table, {"level": kind, "rank": "number"})
+
+
+def _words(levels: list[Any]) -> list[str]:
+    """Levels as they appear in column names. A long one is cut, and numbered to stay distinct."""
+    words = map(spelt, levels)
+    return [w if len(w) <= MAX_LEVEL_LETTERS else f"{w[:MAX_LEVEL_LETTERS]}#{n}" for n, w in enumerate(words)]

@@ -1,0 +1,141 @@
+"""The side rows that belong to a main row's key, with the columns that further tables add to them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from harness.frames.queries import Database, Query, comparable, midnight, select
+from harness.reading.dataset import ROW, Kind
+from harness.task.structure.links import Link, SideTables
+from harness.task.structure.links.evidence import our_key
+
+# Labels that no user's column can have.
+TIME = ("time",)  # a side row's
+NOW = ("now",)  # a main row's time; side rows count if they are earlier
+CLOCK = ("clock",)  # a main row's time, for intervals
+PLACE = ("place",)
+
+
+@dataclass(frozen=True)
+class SideRows:
+    """The rows of the table of `link`."""
+
+    tables: SideTables
+    link: Link
+
+    @cached_property
+    def route(self) -> list[Link]:
+        """From the first link whose key the main rows hold."""
+        route = self.tables.route(self.link)
+        first = next((place for place, step in enumerate(route) if step.many), len(route) - 1)
+        return route[first:]
+
+    @cached_property
+    def details(self) -> list[Link]:
+        """The links that add columns. A joined table's details are joined by themselves."""
+        return [] if self.tables.is_joined(self.link) else self.tables.details(self.link)
+
+    @cached_property
+    def steps(self) -> list[Link]:
+        """Every table that is read: those on the way, their details that hold a time, and its own details."""
+        timed = [each for step in self.route[:-1] for each in self.tables.details(step) if each.time]
+        timed = [step for each in timed for step in self.tables.route(each) if not self.tables.is_joined(step)]
+        return list({step.name: step for step in [*self.route, *timed, *self.details]}.values())
+
+    @cached_property
+    def keys(self) -> list[tuple[str, int]]:
+        """The labels of the key's columns."""
+        return [("key", position) for position in range(len(self.route[0].on))]
+
+    @cached_property
+    def origins(self) -> dict[str, tuple[Link, str]]:
+        """Each column's link, and its name in that link's table."""
+        origins = {name: (self.link, name) for name in self.tables.values(self.link)}
+        for link in self.details:
+            for column in self.tables.values(link):
+                origins[column if column not in origins else f"{link.name}_{column}"] = (link, column)
+        return origins
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        return {name: self.tables.file(link).kinds[column] for name, (link, column) in self.origins.items()}
+
+    @cached_property
+    def timed(self) -> list[Link]:
+        return [step for step in self.steps if step.time]
+
+    @cached_property
+    def before(self) -> str | None:
+        """The main rows' time column."""
+        return next((step.before for step in self.steps if step.before), None)
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether only the rows from before a main row's time count for it."""
+        return bool(self.timed and self.before)
+
+    @property
+    def reads(self) -> dict[str, Kind]:
+        """The main rows' columns that are needed."""
+        names = [*self.tables.main_keys(self.route[0]), *filter(None, [self.before])]
+        return {name: self.tables.kinds[name] for name in names}
+
+    def main(self, rows: Query) -> Query:
+        """ROW, the key, NOW and CLOCK of the main `rows`."""
+        first = self.route[0]
+        file = self.tables.file(first)
+        columns = {ROW: rows[ROW], NOW: "0e0", CLOCK: rows[self.before] if self.before else "0e0"}
+        for label, ours, theirs in zip(self.keys, self.tables.main_keys(first), first.on.values(), strict=True):
+            columns[label] = our_key(rows[ours], self.tables.kinds[ours], file, theirs)
+        if self.is_cut:
+            # A side row that has only its day may be from later on the main row's day.
+            is_daily = any(step.time in self.tables.file(step).daily for step in self.timed)
+            columns[NOW] = midnight(rows[self.before]) if is_daily else rows[self.before]
+        return select(columns, rows)
+
+    def query(self, database: Database) -> Query:
+        """The key, TIME and the columns `kinds`."""
+        first, *others = self.steps
+        loaded = {first.name: self._loaded(database, first)}
+        source = str(loaded[first.name])
+        for link in others:
+            assert link.to is not None
+            table = self._loaded(database, link)
+            if not link.many:
+                table = one_per_key(table, list(link.on.values()))
+            loaded[link.name] = table
+            join = "JOIN" if link in self.route else "LEFT JOIN"
+            source += f" {join} {table} ON {self._matching(link, loaded[link.to], table)}"
+        own = self.tables.file(first).kinds
+        columns: dict[object, str] = {
+            label: comparable(loaded[first.name][theirs], own[theirs], self.tables.kinds[ours])
+            for label, ours, theirs in zip(self.keys, self.tables.main_keys(first), first.on.values(), strict=True)
+        }
+        times = [loaded[step.name][step.time] for step in self.timed] or ["0e0"]
+        columns[TIME] = f"greatest({', '.join(times)})" if len(times) > 1 else times[0]
+        columns |= {name: loaded[link.name][column] for name, (link, column) in self.origins.items()}
+        return select(columns, source)
+
+    def _loaded(self, database: Database, link: Link) -> Query:
+        file = self.tables.file(link)
+        table = database.load(file.path, file.kinds)
+        # A table that is read twice needs two names.
+        return select(table.columns() | {PLACE: str(self.steps.index(link))}, table)
+
+    def _matching(self, link: Link, parent: Query, table: Query) -> str:
+        assert link.to is not None
+        ours = self.tables.file(self.tables.links[link.to]).kinds
+        file = self.tables.file(link)
+        return " AND ".join(
+            f"{our_key(parent[a], ours[a], file, b)} = {comparable(table[b], file.kinds[b], ours[a])}"
+            for a, b in link.on.items()
+        )
+
+
+def one_per_key(rows: Query, keys: list[object], latest: object = None) -> Query:
+    """Of a key's rows the `latest`, and then the first by value: the same one on any engine."""
+    order = [f"{column} NULLS LAST" for column in rows.columns().values()]
+    if latest is not None:
+        order.insert(0, f"{rows[latest]} DESC NULLS LAST")
+    window = f"PARTITION BY {', '.join(rows[key] for key in keys)} ORDER BY {', '.join(order)}"
+    ranked = select(rows.columns() | {("rank",): f"row_number() OVER ({window})"}, rows)
+    return select(ranked.columns(rows.labels), f"{ranked} WHERE {ranked['rank',]} = 1")

@@ -1,0 +1,160 @@
+"""Turning a link's settings into a `Link`: checking its names, and working out what they leave open."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from harness.base.errors import InputError, listing, suggest
+from harness.frames.queries import Database
+from harness.frames.sampling import pick_each, read_rows_at
+from harness.project.link_settings import LinkSettings
+from harness.reading.dataset import Dataset
+from harness.task.structure.links import times
+from harness.task.structure.links.evidence import SAMPLE_ROWS, Match, Sample, folded, measure, sample_file
+from harness.task.structure.links.graph import Link, SideFile, SideTables
+
+NEARLY_ALL = 0.95
+
+
+@dataclass
+class Linker:
+    """Adds links to `tables`, one at a time."""
+
+    dataset: Dataset
+    database: Database
+    tables: SideTables
+    targets: list[str]  # and the columns that they are derived from
+    time: str | None = None  # the main rows', if the folds follow one
+    _samples: dict[str, Sample] = field(default_factory=dict)
+
+    @cached_property
+    def main_rows(self) -> np.ndarray:
+        dataset = self.dataset
+        train = np.arange(dataset.train_rows)
+        return pick_each((train, SAMPLE_ROWS), (np.arange(dataset.labelled_rows, dataset.rows), SAMPLE_ROWS))
+
+    @cached_property
+    def main(self) -> Sample:
+        frame = read_rows_at(self.dataset.paths, self.main_rows, list(self.tables.main))
+        is_test = self.main_rows >= self.dataset.labelled_rows
+        return Sample(frame, self.tables.main, is_test=is_test, rows=self.dataset.rows)
+
+    def sample(self, table: str) -> Sample:
+        if table not in self._samples:
+            path = self.dataset.directory / self.dataset.tables[table]
+            self._samples[table] = sample_file(path, self.dataset.table_kinds[table])
+        return self._samples[table]
+
+    def file(self, table: str) -> SideFile:
+        path = self.dataset.directory / self.dataset.tables[table]
+        rows = self.sample(table)
+        return SideFile(path, dict(rows.kinds), daily=rows.daily, serials=rows.serials, codes=rows.codes)
+
+    def parent(self, to: str | None) -> Sample:
+        """The rows that a link with this `to` is matched to."""
+        return self.sample(self.tables.links[to].table) if to else self.main
+
+    def measure(self, table: str, to: str | None, on: dict[str, str]) -> Match:
+        return measure(self.database, self.parent(to), self.file(table), on)
+
+    def target_in(self, table: str) -> str | None:
+        """The table's column that is named as a target is."""
+        targets = set(map(folded, self.targets))
+        return next((name for name in self.dataset.table_kinds[table] if folded(name) in targets), None)
+
+    def add(self, name: str, settings: LinkSettings) -> Link:
+        """Check the link, complete it, and add it to `tables`."""
+        table = settings.table or name
+        self._check_names(table, settings)
+        match = self.measure(table, settings.to, settings.on)
+        if settings.many is False and not match.is_unique:
+            raise InputError(
+                f"{table} has {match.rows_per_key:.1f} rows for each {listing(settings.on.values())}, so a "
+                "join would multiply the training rows. Set `many = true` to aggregate them, or add a "
+                "column to `on`."
+            )
+        many = not match.is_unique if settings.many is None else settings.many
+        link = Link(name=name, table=table, on=settings.on, to=settings.to, many=many)
+        self.tables = replace(self.tables, files=self.tables.files | {table: self.file(table)})
+        link = self._timed(link, settings, match)
+        self.tables = self.tables.with_link(link)
+        return link
+
+    def _check_names(self, table: str, settings: LinkSettings) -> None:
+        if table not in self.dataset.tables:
+            raise InputError(f"there is no side table {table!r}. {suggest(table, self.dataset.tables)}")
+        if target := self.target_in(table):
+            raise InputError(
+                f"{table} holds the target, {target!r}, so the score would be false. Remove the link, or "
+                "list the file under `extra` if it has more training rows."
+            )
+        if settings.to is not None and settings.to not in self.tables.links:
+            hint = suggest(settings.to, self.tables.links)
+            raise InputError(f"`to` names no earlier link {settings.to!r}. {hint}")
+        ours = self.parent(settings.to).kinds
+        theirs = self.dataset.table_kinds[table]
+        for our_key, their_key in settings.on.items():
+            _require(our_key, list(ours), settings.to or "the test file")
+            _require(their_key, list(theirs), table)
+            if (ours[our_key] == "date") != (theirs[their_key] == "date"):
+                raise InputError(f"of {our_key!r} and {table}'s {their_key!r}, only one holds dates.")
+        if settings.time:
+            _require(settings.time, list(theirs), table)
+        if settings.before:
+            _require(settings.before, list(self.tables.kinds), "the test file")
+
+    def _timed(self, link: Link, settings: LinkSettings, match: Match) -> Link:
+        given = settings.time is not None or settings.before is not None
+        if settings.time is False or not (given or self._needs_time(link, match)):
+            return replace(link, before=settings.before)
+        time = settings.time or self._side_time(link)
+        if time is None:
+            return replace(link, before=settings.before)
+        kind = self.tables.file(link).kinds[time]
+        before = settings.before or self._main_time(link, time)
+        if kind not in ("date", "number"):
+            raise InputError(f"`time` names {time!r}, which holds neither dates nor numbers.")
+        if before and self.tables.kinds[before] != kind:
+            raise InputError(f"{time!r} holds {kind}s and {before!r} does not, so they cannot be compared.")
+        if before is None and self.tables.is_joined(link):
+            return link
+        return replace(link, time=time, before=before)
+
+    def _needs_time(self, link: Link, match: Match) -> bool:
+        """A table that describes every row has none, and nor has one that is matched by date."""
+        kinds = self.tables.file(link).kinds
+        if any(kinds[key] == "date" or key == self.time for key in link.on.values()):
+            return False
+        if link.many:
+            return True
+        if self.tables.is_joined(link):
+            return match.covered < NEARLY_ALL
+        return not any(step.time for step in self.tables.route(link))
+
+    def _side_time(self, link: Link) -> str | None:
+        kinds = self.tables.values(link)
+        if self.time in kinds and kinds[self.time] in ("date", "number"):
+            return self.time
+        return times.side_time({n: v for n, v in times.dates(self.sample(link.table)).items() if n in kinds})
+
+    def _main_time(self, link: Link, time: str) -> str | None:
+        if earlier := [step.before for step in self.tables.route(link) if step.before]:
+            return earlier[0]
+        if self.time is not None and self.tables.kinds.get(self.time) == self.tables.file(link).kinds[time]:
+            return self.time
+        if self.tables.file(link).kinds[time] != "date":
+            return time if time in self.tables.main else None
+        joined: dict[str, pd.Series] = {}
+        if not self.tables.is_joined(link):
+            for name, columns in self.tables.joined.items():
+                found = times.dates(self.sample(self.tables.links[name].table))
+                joined |= {columns[column]: values for column, values in found.items() if column in columns}
+        side = self.sample(link.table).frame[time].dropna()
+        return times.main_time(side, times.dates(self.main), joined)
+
+
+def _require(column: str, known: list[str], owner: str) -> None:
+    if column not in known:
+        raise InputError(f"{owner} has no column {column!r} to link on. {suggest(column, known)}")

@@ -1,0 +1,110 @@
+"""Finding the links that `competition.toml` does not give."""
+
+from functools import partial
+
+import pandas as pd
+import pyarrow.parquet as pq
+
+from harness.frames.columns import spelt
+from harness.frames.sampling import read_rows_at
+from harness.project.link_settings import LinkSettings
+from harness.task.structure.links.evidence import Match, folded
+from harness.task.structure.links.keys import MANY_KEYS, Pairing
+from harness.task.structure.links.linker import Linker
+
+COPY_SHARE = 0.9  # of the main files' columns
+COPY_LEAST_COLUMNS = 5
+SAME_VALUES_SHARE = 0.99
+LEAST_COMPARED_ROWS = 20
+
+
+def search(linker: Linker, tables: list[str]) -> dict[str, str]:
+    """Link as many of `tables` as can be, the strongest link first. Returns why each other one is not."""
+    unused = {table: reason for table in tables if (reason := _unfit(linker, table))}
+    waiting = [table for table in tables if table not in unused]
+    offers: dict[tuple[str, str | None], list[Match]] = {}
+    while waiting:
+        for table in waiting:
+            for to in (None, *linker.tables.links):
+                if (table, to) not in offers:
+                    offers[table, to] = _matches(linker, table, to)
+        possible = [(table, to) for (table, to), matches in offers.items() if matches and table in waiting]
+        if not possible:
+            break
+        table, to = max(possible, key=lambda pair: _strength(offers[pair][0], is_direct=pair[1] is None))
+        waiting.remove(table)
+        matches = offers[table, to]
+        if to is None and (column := _target_by_values(linker, table, matches[0])):
+            unused[table] = f"its column {column!r} is the target"
+            continue
+        for match in matches:
+            name = table if len(matches) == 1 else f"{table}_by_{'_'.join(match.on)}"
+            linker.add(name, LinkSettings(table=table, to=to, on=match.on))
+    return unused | dict.fromkeys(waiting, "no key links it to both the training and the test rows")
+
+
+def _strength(match: Match, is_direct: bool) -> tuple[bool, bool, int]:
+    """Joins go first, since the dates that they bring can be the main rows' time."""
+    is_sure = is_direct and (match.is_unique or match.keys >= MANY_KEYS)
+    return is_sure, is_sure and match.is_unique, match.keys
+
+
+def _matches(linker: Linker, table: str, to: str | None) -> list[Match]:
+    parent = linker.tables.links[to] if to else None
+    if parent and parent.name != next(n for n, e in linker.tables.links.items() if e.table == parent.table):
+        return []  # a table with several links is gone through once
+    pairing = Pairing(
+        ours=linker.parent(to),
+        our_name=parent.table if parent else "",
+        theirs=linker.sample(table),
+        their_name=table,
+        measure=partial(linker.measure, table, to),  # type: ignore[arg-type]
+    )
+    matches = pairing.matches()
+    if parent is None:
+        return matches
+    # Through a table of many rows, a key must not lead back to many: their product has no bound.
+    is_joined = linker.tables.is_joined(parent)
+    return [
+        match
+        for match in matches
+        if match.is_unique or is_joined or (parent.many and pairing.ours.is_unique(list(match.on)))
+    ]
+
+
+def _unfit(linker: Linker, table: str) -> str | None:
+    if target := linker.target_in(table):
+        return f"it holds the target, {target!r}"
+    dataset = linker.dataset
+    theirs = set(map(folded, dataset.table_kinds[table]))
+    ours = {folded(name) for name, kind in linker.tables.main.items() if kind != "id"}
+    adds_nothing = theirs <= set(map(folded, [*dataset.kinds, *dataset.aside]))
+    shared = len(ours & theirs)
+    is_wide_copy = shared >= max(COPY_LEAST_COLUMNS, COPY_SHARE * len(ours))
+    if is_wide_copy or (adds_nothing and shared == len(ours) > 0):
+        return "it has the columns of the main files"
+    return None
+
+
+def _target_by_values(linker: Linker, table: str, match: Match) -> str | None:
+    """The table's column that repeats a target under another name."""
+    if not match.is_unique:
+        return None
+    ours = linker.main.frame[list(match.on)].map(spelt)
+    theirs = linker.sample(table).frame
+    keys = pd.MultiIndex.from_frame(theirs[list(match.on.values())].map(spelt))
+    side = theirs[~keys.duplicated()].set_axis(keys[~keys.duplicated()])
+    side = side.reindex(pd.MultiIndex.from_frame(ours)).set_axis(ours.index)
+    stored = [name for name in pq.read_schema(linker.dataset.paths[0]).names if name in linker.targets]
+    for _, target in read_rows_at(linker.dataset.paths, linker.main_rows, stored).items():
+        for name in side.columns.difference(list(match.on.values())):
+            values = side[name]
+            truth = pd.to_numeric(target, errors="coerce") if values.dtype.kind == "f" else target
+            known = values.notna() & truth.notna()
+            if known.sum() < LEAST_COMPARED_ROWS or values.dtype.kind != truth.dtype.kind.replace("i", "f"):
+                continue
+            # Judged for each value, or a rare class would pass for any column of zeros.
+            agreement = (values[known] == truth[known]).groupby(truth[known]).mean()
+            if len(agreement) > 1 and agreement.mean() >= SAME_VALUES_SHARE:
+                return str(name)
+    return None

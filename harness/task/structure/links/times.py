@@ -1,0 +1,36 @@
+"""Which of a side table's columns is its time, and which of the main rows' it must precede."""
+
+import pandas as pd
+
+from harness.task.structure.links.evidence import Sample
+
+MOSTLY_FILLED = 0.9
+LEAST_EARLIER = 0.1  # the share of side rows that precede a date, for it to be the main rows' time
+ANOTHER_ERA = pd.Timedelta(days=5 * 365)  # such as a date of birth beside purchases
+
+
+def dates(rows: Sample) -> dict[str, pd.Series]:
+    """The date columns that most rows have, earliest first."""
+    found = {name: rows.frame[name] for name, kind in rows.kinds.items() if kind == "date"}
+    shares = {name: values.notna().mean() for name, values in found.items()}
+    filled = [name for name in found if shares[name] >= MOSTLY_FILLED * max(shares.values()) > 0]
+    return {name: found[name].dropna() for name in sorted(filled, key=lambda name: found[name].median())}
+
+
+def side_time(candidates: dict[str, pd.Series]) -> str | None:
+    """A row is there from its earliest date on."""
+    latest = list(candidates.values())[-1:]
+    return next((name for name, values in candidates.items() if not _long_before(values, latest[0])), None)
+
+
+def main_time(side: pd.Series, own: dict[str, pd.Series], joined: dict[str, pd.Series]) -> str | None:
+    """The earliest date with side rows before it, from the rows' `own` columns if possible."""
+    own = {name: values for name, values in own.items() if not _long_before(values, side)}
+    for name, values in (own or joined).items():
+        if (side < values.median()).mean() >= LEAST_EARLIER:
+            return name
+    return next(reversed(own), None)
+
+
+def _long_before(first: pd.Series, second: pd.Series) -> bool:
+    return bool(first.quantile(0.9) + ANOTHER_ERA < second.quantile(0.1))

@@ -1,0 +1,72 @@
+"""Aggregates of every side table with many rows to a key, and the choice of the useful ones."""
+
+from functools import partial
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from harness import Aggregate, Column, Competition, Feature, Fitted, hookimpl
+from harness_plugins.target_means import responses
+
+MOST_LEVELS = 200  # per table
+LEVEL_CELLS = 12_000_000  # main rows x levels, over all tables
+KEPT = 60
+SCOUT_ROWS = 20_000
+SCOUTED_RESPONSES = 3
+SCOUT = {"learning_rate": 0.15, "num_leaves": 12, "max_bin": 31, "feature_fraction": 0.3, "min_data_in_leaf": 10}
+SCOUT_ROUNDS = 40
+
+
+class MostUseful(TransformerMixin, BaseEstimator):
+    """Keeps at most `count` numbers: those that a small booster gains most from."""
+
+    def __init__(self, count: int = KEPT, random_state: int | None = None) -> None:
+        self.count = count
+        self.random_state = random_state
+
+    def fit(self, frame: pd.DataFrame, y: np.ndarray) -> Self:
+        self.kept_ = list(frame)
+        if len(self.kept_) > self.count:
+            rows = np.random.default_rng(self.random_state).permutation(len(frame))[:SCOUT_ROWS]
+            gains = self._gains(frame.iloc[rows].to_numpy(np.float32), responses(y, robust=True)[rows])
+            self.kept_ = list(frame.columns[np.sort(np.argsort(-gains, kind="stable")[: self.count])])
+        return self
+
+    def _gains(self, matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
+        import lightgbm
+
+        settings = SCOUT | {"seed": self.random_state or 0, "num_threads": 1, "verbose": -1}
+        settings |= {"force_col_wise": True, "feature_pre_filter": False}
+        data = lightgbm.Dataset(matrix, values[:, 0], params=settings)
+        gains = np.zeros(matrix.shape[1])
+        for response in values.T[:SCOUTED_RESPONSES]:
+            booster = lightgbm.train(settings, data.set_label(response), SCOUT_ROUNDS)
+            gains += booster.feature_importance("gain") / (response.var() or 1)
+        return gains
+
+    def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame[self.kept_]
+
+
+def is_aggregate(prefixes: tuple[str, ...], own: frozenset[str], column: Column) -> bool:
+    return column.kind == "number" and column.name.startswith(prefixes) and column.name not in own
+
+
+@hookimpl
+def harness_features(competition: Competition) -> list[Feature]:
+    links = [link.name for link in competition.structure.side_tables.links.values() if link.many]
+    if not links:
+        return []
+    levels = min(MOST_LEVELS, LEVEL_CELLS // (competition.dataset.rows * len(links)))
+    prefixes = tuple(f"{name}." for name in links)
+    own = frozenset(name for name in competition.columns if name.startswith(prefixes))
+    choice = Fitted(
+        "useful_aggregates",
+        MostUseful(),
+        partial(is_aggregate, prefixes, own),
+        replace=True,
+        default=not competition.distributed,
+    )
+    return [*(Aggregate(name, name, levels=levels) for name in links), choice]
