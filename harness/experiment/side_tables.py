@@ -56,7 +56,9 @@ def with_side_tables(request: Request, competition: Competition) -> Competition:
         competition,
         dataset=replace(dataset, notes=[*dataset.notes, *notes]),
         config=config.model_copy(update={"links": found}) if found else config,
-        known_structure=replace(structure, side_tables=linker.tables, findings=(*structure.findings, *findings)),
+        known_structure=replace(
+            structure, side_tables=linker.tables, findings=(*structure.findings, *findings)
+        ),
     )
 
 
@@ -89,7 +91,9 @@ def _aggregation(competition: Competition, feature: Aggregate) -> Aggregation:
         settings = LinkSettings.model_validate(known | {k: v for k, v in given.items() if v is not None})
     except ValidationError as error:
         raise InputError(f"`{error.errors()[0]['loc'][0]}` must name columns.") from None
-    main = {name: kind for name, kind in competition.dataset.kinds.items() if name not in competition.task.sources}
+    main = {
+        name: kind for name, kind in competition.dataset.kinds.items() if name not in competition.task.sources
+    }
     with _linker(competition, replace(tables, main=main)) as linker:
         link = linker.add(link.name if link and feature.on is None else f"{feature.name} rows", settings)
     return Aggregation(feature.name, SideRows(linker.tables, link), feature)

@@ -31,7 +31,9 @@ class SparkDatabase:
 
     def load(self, source: Path | pa.Table | DataFrame, kinds: Mapping[str, Kind]) -> Query:
         if isinstance(source, Path):
-            source = self._spark.read.parquet("file://" + re.sub(r"[\\{}\[\]*?]", r"\\\g<0>", str(source.resolve())))
+            source = self._spark.read.parquet(
+                "file://" + re.sub(r"[\\{}\[\]*?]", r"\\\g<0>", str(source.resolve()))
+            )
         elif isinstance(source, pa.Table):
             source = self._spark.createDataFrame(source)
         plain = {name: f"s{position}" for position, name in enumerate(source.columns)}

@@ -52,7 +52,9 @@ class Aggregation(SideStep):
         kinds = self.rows.kinds
         if self.feature.columns is None:
             origins = self.rows.origins
-            serials = [name for name, (link, own) in origins.items() if own in self.rows.tables.file(link).serials]
+            serials = [
+                name for name, (link, own) in origins.items() if own in self.rows.tables.file(link).serials
+            ]
             return {name: kind for name, kind in kinds.items() if name not in serials}
         for name in names(self.feature.columns):
             if name not in kinds:
@@ -70,7 +72,11 @@ class Aggregation(SideStep):
         codes = self._codes(database, rows, numbers)
         categories = [name for name, kind in kinds.items() if kind not in ("number", "date")]
         own = self.rows.tables.values(self.rows.link)
-        amounts = [name for name in numbers if name in own and not self._is_code(name) and name != self.rows.link.time]
+        amounts = [
+            name
+            for name in numbers
+            if name in own and not self._is_code(name) and name != self.rows.link.time
+        ]
         roles = Roles(
             numbers=numbers,
             dates=[name for name, kind in kinds.items() if kind == "date"],
@@ -147,7 +153,9 @@ class Aggregation(SideStep):
 
     def finished(self, name: str, values: pa.ChunkedArray) -> pd.Series:
         """Numbers are rounded to the models' precision, which hides the order in which they were added."""
-        column = super().finished(name, values if pa.types.is_string(values.type) else values.cast(pa.float64()))
+        column = super().finished(
+            name, values if pa.types.is_string(values.type) else values.cast(pa.float64())
+        )
         return column.astype("float32").astype(float) if column.dtype.kind == "f" else column
 
 

@@ -38,7 +38,9 @@ class SideRows:
     def steps(self) -> list[Link]:
         """Every table that is read: those on the way, their details that hold a time, and its own details."""
         timed = [each for step in self.route[:-1] for each in self.tables.details(step) if each.time]
-        timed = [step for each in timed for step in self.tables.route(each) if not self.tables.is_joined(step)]
+        timed = [
+            step for each in timed for step in self.tables.route(each) if not self.tables.is_joined(step)
+        ]
         return list({step.name: step for step in [*self.route, *timed, *self.details]}.values())
 
     @cached_property
@@ -84,7 +86,9 @@ class SideRows:
         first = self.route[0]
         file = self.tables.file(first)
         columns = {ROW: rows[ROW], NOW: "0e0", CLOCK: rows[self.before] if self.before else "0e0"}
-        for label, ours, theirs in zip(self.keys, self.tables.main_keys(first), first.on.values(), strict=True):
+        for label, ours, theirs in zip(
+            self.keys, self.tables.main_keys(first), first.on.values(), strict=True
+        ):
             columns[label] = our_key(rows[ours], self.tables.kinds[ours], file, theirs)
         if self.is_cut:
             # A side row that has only its day may be from later on the main row's day.
@@ -108,7 +112,9 @@ class SideRows:
         own = self.tables.file(first).kinds
         columns: dict[object, str] = {
             label: comparable(loaded[first.name][theirs], own[theirs], self.tables.kinds[ours])
-            for label, ours, theirs in zip(self.keys, self.tables.main_keys(first), first.on.values(), strict=True)
+            for label, ours, theirs in zip(
+                self.keys, self.tables.main_keys(first), first.on.values(), strict=True
+            )
         }
         times = [loaded[step.name][step.time] for step in self.timed] or ["0e0"]
         columns[TIME] = f"greatest({', '.join(times)})" if len(times) > 1 else times[0]

@@ -93,7 +93,9 @@ def levels(
     sums = {column: f"sum({filled[column]})" for column in summed}
     pairs = periods.grouped(filled, {COUNT: "count(*)"} | sums, also=[LEVEL])
     ranks = {RANK: common["rank"], SEEN: periods.so_far(pairs, "sum", pairs[COUNT], also=[LEVEL])}
-    ranked = select(pairs.columns() | ranks, f"{pairs} LEFT JOIN {common} ON {pairs[LEVEL]} = {common['level']}")
+    ranked = select(
+        pairs.columns() | ranks, f"{pairs} LEFT JOIN {common} ON {pairs[LEVEL]} = {common['level']}"
+    )
     # Counts only grow, so the level with the highest count so far is the commonest.
     parts: dict[Any, str] = {
         NEW: f"count(CASE WHEN {ranked[SEEN]} = {ranked[COUNT]} THEN 1 END)",
@@ -114,7 +116,9 @@ def levels(
         (f"{name}_nunique", "nunique"): f"coalesce({totals[NEW]}, 0)",
         (f"{name}_mode", "mode"): as_text(totals[MODE]) if kind == "number" else totals[MODE],
     }
-    return periods.by_main_row(totals, columns | {label: f"coalesce({totals[label]}, 0)" for label in tallies})
+    return periods.by_main_row(
+        totals, columns | {label: f"coalesce({totals[label]}, 0)" for label in tallies}
+    )
 
 
 def latest(periods: Periods, kinds: Mapping[str, Kind]) -> Query:

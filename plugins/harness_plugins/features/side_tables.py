@@ -15,7 +15,13 @@ LEVEL_CELLS = 12_000_000  # main rows x levels, over all tables
 KEPT = 60
 SCOUT_ROWS = 20_000
 SCOUTED_RESPONSES = 3
-SCOUT = {"learning_rate": 0.15, "num_leaves": 12, "max_bin": 31, "feature_fraction": 0.3, "min_data_in_leaf": 10}
+SCOUT = {
+    "learning_rate": 0.15,
+    "num_leaves": 12,
+    "max_bin": 31,
+    "feature_fraction": 0.3,
+    "min_data_in_leaf": 10,
+}
 SCOUT_ROUNDS = 40
 
 
