@@ -122,7 +122,7 @@ def _inputs_digest(request: Request) -> str:
     around = request.surroundings
     return digest(
         [request.config.model_dump(), request.options.preset, request.options.recipe, request.source],
-        [request.file_digests, around.side_files, around.code],
+        [request.file_digests, request.other_digests, around.side_files, around.code],
         [
             *workspace_plugins(folder.workspace),
             folder.plugin_file,

@@ -1,5 +1,6 @@
 """A competition, its settings and the files that a run reads. Imports nothing heavy."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -42,6 +43,15 @@ class Request:
     @cached_property
     def file_digests(self) -> dict[str, str]:
         return {role: file_digest(path, self.store.digests) for role, path in self.files.by_role.items()}
+
+    @cached_property
+    def other_digests(self) -> dict[str, list[str]]:
+        """Of the tables beside train that no role took, any of which may be a side table."""
+        digests = {}
+        for table, paths in self.files.others.items():
+            with suppress(OSError):
+                digests[table] = [file_digest(path, self.store.digests) for path in paths]
+        return digests
 
     @cached_property
     def source(self) -> DataSource:

@@ -1,7 +1,7 @@
 """The label-free table: the files' columns and what plugins derive from them, computed once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -16,13 +16,14 @@ from harness.base.fingerprint import Salt, fingerprint
 from harness.base.importing import blamed_on, pickled
 from harness.base.reads import note_read, read_so_far
 from harness.features.formulas import alone_alike, evaluate, expressions, missing_column, row_wise
+from harness.features.sides.steps import SideStep, cached_columns, computed
 from harness.frames.columns import Column, content_digest, profile, tidy
 from harness.frames.loading import as_frame, read_columns
 from harness.reading.dataset import Dataset, Kind
 from harness.specs import Derive, DropRows, GroupStat, Lookup, names
 
-LabelFree = Derive | GroupStat | Lookup
-Step = Derive | Lookup  # a GroupStat is kept as its Lookup
+LabelFree = Derive | GroupStat | Lookup | SideStep
+Step = Derive | Lookup | SideStep  # a GroupStat is kept as its Lookup
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class FeatureJob:
     cache: Path
     salt: Salt
     fresh: bool
+    joined: dict[str, Kind] = field(default_factory=dict)  # the columns that the first features join
 
     def culprit(self, name: str) -> str:
         return f"The feature {name!r} of {self.origins[name]}"
@@ -68,16 +70,21 @@ def build_table(job: FeatureJob) -> Table:
     for feature in job.features:
         with blamed_on(job.culprit(feature.name)):
             step = as_lookup(feature, frame) if isinstance(feature, GroupStat) else feature
-            made = _computed(step, frame, digests, job)
+            if isinstance(step, SideStep):
+                step, made = cached_columns(step, frame, job.cache / step.key(digests), job.fresh)
+            else:
+                made = _computed(step, frame, digests, job)
             pickled(step)  # it is stored with the run, so it must not fail then
         frame = with_columns(frame, made)
         digests |= {name: content_digest(made[name]) for name in made}
         outputs[feature.name] = list(made)
         steps.append(step)
-    return Table(frame, profile(frame, job.kinds), digests, outputs, steps)
+    return Table(frame, profile(frame, job.kinds | job.joined), digests, outputs, steps)
 
 
-def _computed(step: Step, frame: pd.DataFrame, digests: dict[str, str], job: FeatureJob) -> pd.DataFrame:
+def _computed(
+    step: Derive | Lookup, frame: pd.DataFrame, digests: dict[str, str], job: FeatureJob
+) -> pd.DataFrame:
     if isinstance(step, Lookup):
         return looked_up(step, frame)
     if expressions(step.name, step.formula) is not None:  # quicker to compute than to load
@@ -151,6 +158,15 @@ def with_columns(frame: pd.DataFrame, made: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([frame.drop(columns=replaced), made], axis=1)[order]
 
 
+def step_columns(step: Step, frame: pd.DataFrame) -> pd.DataFrame:
+    """What a step that has been through `build_table` gives to the rows `frame`."""
+    if isinstance(step, SideStep):
+        return computed(step, frame)[1]
+    if isinstance(step, Lookup):
+        return looked_up(step, frame)
+    return evaluate(step.name, step.formula, frame)
+
+
 def replay(steps: Sequence[Step], frame: pd.DataFrame) -> pd.DataFrame:
     """The table's columns for new rows."""
     for step in steps:
@@ -159,10 +175,6 @@ def replay(steps: Sequence[Step], frame: pd.DataFrame) -> pd.DataFrame:
                 raise InputError(
                     "it needs the whole table, so it cannot score new rows. Run on them as the test file."
                 )
-            made = (
-                looked_up(step, frame)
-                if isinstance(step, Lookup)
-                else evaluate(step.name, step.formula, frame)
-            )
+            made = step_columns(step, frame)
         frame = with_columns(frame, made)
     return frame

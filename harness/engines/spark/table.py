@@ -35,7 +35,18 @@ from harness.engines.spark.shards import (
     profile_shard,
     write_layer,
 )
-from harness.features.table import FeatureJob, Step, Table, derived, looked_up, require, with_columns
+from harness.engines.spark.sides import computed_by_spark, shard_columns
+from harness.features.sides.steps import SideStep
+from harness.features.table import (
+    FeatureJob,
+    LabelFree,
+    Step,
+    Table,
+    derived,
+    looked_up,
+    require,
+    with_columns,
+)
 from harness.frames.columns import Column, keyed, tidy
 from harness.reading.dataset import ROW
 from harness.specs import Derive, DropRows, GroupStat, Lookup, names
@@ -104,7 +115,7 @@ class _Builder:
     columns: dict[str, Column] = field(default_factory=dict)
     outputs: dict[str, list[str]] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
-    pending: list[Step] = field(default_factory=list)
+    pending: list[Derive | Lookup] = field(default_factory=list)
 
     def cached(self, key: str, compute: Callable[[], T], has_layer: bool = False) -> T:
         """What is stored under `key`, unless it or the layer of that name is damaged."""
@@ -127,7 +138,12 @@ class _Builder:
         key = digest(self.digests, self.job.salt)
         self.columns = self.cached(key, lambda: merged(self.cluster.map(task, shards.numbers))[0])
 
-    def add(self, feature: Derive | GroupStat | Lookup) -> None:
+    def add(self, feature: LabelFree) -> None:
+        if isinstance(feature, SideStep):
+            self.flush()
+            with blamed_on(self.job.culprit(feature.name)):
+                self.add_side_step(feature)
+            return
         if not isinstance(feature, GroupStat):
             self.pending.append(feature)
             return
@@ -140,6 +156,30 @@ class _Builder:
             key = digest(fingerprint(feature), [self.digests[name] for name in read], self.job.salt)
             table = self.cached(key, lambda: self.statistic(feature, list(dict.fromkeys(read))))
         self.pending.append(Lookup(feature.name, table, names(feature.by)))
+
+    def add_side_step(self, step: SideStep) -> None:
+        step.check(self.shards.kinds)
+        key = digest(step.key(self.digests), self.shards.parts)
+        layer = self.job.cache / key
+        declared = self.job.joined
+
+        def compute() -> tuple[SideStep, dict[str, Column], dict[str, str]]:
+            rows = spark_frame(self.cluster, self.shards, list(step.rows.reads))
+            with computed_by_spark(step, rows, self.shards, self.cluster) as (prepared, written):
+
+                def task(number: int) -> dict[str, ShardProfile]:
+                    frame = shard_columns(prepared, written, number)
+                    write_layer(layer, number, frame)
+                    return profile_shard(frame, declared)
+
+                return prepared, *merged(self.cluster.map(task, self.shards.numbers))
+
+        prepared, columns, digests = self.cached(key, compute)
+        self.shards = self.shards.with_layer(layer, columns)
+        self.columns |= columns
+        self.digests |= digests
+        self.outputs[step.name] = list(columns)
+        self.steps.append(prepared)
 
     def statistic(self, feature: GroupStat, read: list[str]) -> pd.DataFrame:
         if feature.column is None and feature.stat != "count":
@@ -171,9 +211,10 @@ class _Builder:
         self.steps += steps
 
     def compute(
-        self, steps: list[Step], layer: Path
+        self, steps: list[Derive | Lookup], layer: Path
     ) -> tuple[dict[str, Column], dict[str, str], dict[str, list[str]]]:
-        shards, declared = self.shards, self.job.kinds
+        shards = self.shards
+        declared = self.job.kinds | self.job.joined
         culprits = {step.name: self.job.culprit(step.name) for step in steps}
 
         def task(number: int) -> tuple[dict[str, ShardProfile], dict[str, list[str]]]:
