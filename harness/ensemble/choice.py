@@ -61,13 +61,14 @@ class Ensemble(Candidate):
 
     scores: dict[str, float]  # of every candidate
     blend_weights: dict[str, float]  # by trial key
+    notes: list[str]
 
 
 def choose(
     judge: Judge, models: list[Predictions], stackers: list[Predictions], methods: Methods
 ) -> Ensemble:
     """The blend, unless a rival beats it or another is named; then the finishes that help."""
-    candidates = {}
+    candidates: dict[str, Candidate] = {}
     for ensembler in methods.ensemblers:
         members = stackers if ensembler.stacked else models
         nothing_to_weigh = len(models) == 1 and not ensembler.stacked and ensembler.combine is None
@@ -75,19 +76,28 @@ def choose(
             candidates[ensembler.name] = _combined(judge, ensembler, members)
     scores = {name: each.score for name, each in candidates.items()}
     blend_weights = candidates[BLEND].weights_by_key if BLEND in candidates else {}
+    notes = []
     if methods.named in candidates:
         kept = candidates[methods.named]
     else:
         usual = candidates.get(BLEND) or next(iter(candidates.values()))
         winners = [each for each in candidates.values() if each is not usual and _beats(judge, each, usual)]
         kept = min(winners, key=lambda each: _loss(judge, each), default=usual)
+        notes = _passed_over(judge, kept, scores)
     for finish in methods.finishes:
         rival = _finished(judge, kept, finish)
         if rival.name != kept.name:
             scores[rival.name] = rival.score
         if finish.always or judge.task.loss(rival.score) < judge.task.loss(kept.score):
             kept = rival
-    return Ensemble(**vars(kept), scores=scores, blend_weights=blend_weights)
+    return Ensemble(**vars(kept), scores=scores, blend_weights=blend_weights, notes=notes)
+
+
+def _passed_over(judge: Judge, kept: Candidate, scores: dict[str, float]) -> list[str]:
+    top = min(scores, key=lambda name: judge.task.loss(scores[name]))
+    if judge.task.loss(scores[top]) < judge.task.loss(kept.score):
+        return [f"Kept {kept.name}: the lead of {top} could be luck. `[ensemble] method` forces the choice."]
+    return []
 
 
 def _beats(judge: Judge, rival: Candidate, usual: Candidate) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -110,7 +110,8 @@ class Combination:
         """`outputs` gives a member's by its position, and is not asked for those without weight."""
         if self.combine is not None:
             return self.combine([outputs(position) for position in range(len(self.weights))])
-        return sum(self.weights[position] * outputs(int(position)) for position in self.weights.nonzero()[0])
+        shares = (weight * outputs(position) for position, weight in enumerate(self.weights) if weight)
+        return reduce(np.add, shares)
 
     def out_of_fold(self, members: Sequence[Predictions], rows: np.ndarray) -> np.ndarray:
         """The members' out-of-fold predictions for `rows`, combined."""
