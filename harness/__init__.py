@@ -41,6 +41,7 @@ _MODULES = {
     "hookimpl": "harness.hooks",
     "cross_fit": "harness.training.cross_fitting",
     "Run": "harness.project.records",
+    "Aggregate": "harness.specs",
     "Derive": "harness.specs",
     "DropRows": "harness.specs",
     "Feature": "harness.specs",
@@ -102,6 +103,7 @@ if TYPE_CHECKING:
     from harness.frames.columns import profile as profile
     from harness.hooks import hookimpl as hookimpl
     from harness.project.records import Run as Run
+    from harness.specs import Aggregate as Aggregate
     from harness.specs import Derive as Derive
     from harness.specs import DropRows as DropRows
     from harness.specs import Ensembler as Ensembler

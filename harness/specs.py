@@ -63,6 +63,33 @@ class Lookup:
 
 
 @dataclass(frozen=True, eq=False)
+class Aggregate:
+    """Statistics of the side rows that share a main row's key, and precede it if both have a time.
+
+    Attributes:
+        table: A link's name, or with `on` any side table's.
+        on: The key: names that both tables have, or the side table's name for each of the main rows'.
+        columns: The side columns to aggregate. Unset, all but those that only number the rows.
+        stats: Any of "count", "mean", "min", "max", "sum", "std", "nunique", "mode", "latest" and
+            "intervals". Unset, all of them.
+        levels: For how many of the categories' commonest levels "count" and "sum" are given as well.
+        time: The side rows' time column, or False to let every row count. Unset, the link's.
+        before: The main rows' time column. Unset, the link's.
+    """
+
+    name: str
+    table: str
+    on: str | Sequence[str] | Mapping[str, str] | None = None
+    _: KW_ONLY
+    columns: str | Sequence[str] | None = None
+    stats: str | Sequence[str] | None = None
+    levels: int = 0
+    time: str | Literal[False] | None = None
+    before: str | None = None
+    default: bool = True
+
+
+@dataclass(frozen=True, eq=False)
 class Fitted:
     """A transformer fitted inside each fold, on training rows and their labels.
 
@@ -121,7 +148,7 @@ class History:
     default: bool = True
 
 
-Feature: TypeAlias = Derive | GroupStat | Lookup | Fitted | DropRows | History
+Feature: TypeAlias = Derive | GroupStat | Lookup | Aggregate | Fitted | DropRows | History
 
 
 @dataclass(frozen=True, eq=False)

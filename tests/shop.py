@@ -17,7 +17,7 @@ def shop(toy, rows=300, **settings):
     def days(count, start="2024-01-01", span=200):
         return pd.Timestamp(start) + pd.to_timedelta(random.integers(span, size=count), unit="D")
 
-    aisles = random.choice(["it's \"shoes\"", "food", "toys"], 40)
+    aisles = random.choice(['it\'s "shoes"', "food", "toys"], 40)
     products = pd.DataFrame({"product_id": range(1, 41), "aisle": aisles})
     people = pd.DataFrame({"customer": range(CUSTOMERS), "born": days(CUSTOMERS, "1960-01-01", 9000)})
     people["town"] = [f"{letter}ton" for letter in random.choice(list("abcdefghijklmno"), CUSTOMERS)]
@@ -28,7 +28,9 @@ def shop(toy, rows=300, **settings):
     wealth = random.normal(size=CUSTOMERS)
     orders["amount"] = (50 + 10 * wealth[orders.customer] + random.normal(size=900)).round(2)
     orders.loc[random.random(900) < 0.05, "amount"] = np.nan
-    main = pd.DataFrame({"id": range(rows), "customer": random.integers(CUSTOMERS, size=rows), "asked": days(rows)})
+    main = pd.DataFrame(
+        {"id": range(rows), "customer": random.integers(CUSTOMERS, size=rows), "asked": days(rows)}
+    )
     main["y"] = (wealth[main.customer] + random.normal(0, 0.3, rows) > 0).astype(int)
     toy.create(main, **settings)
     tables = {"orders": orders, "products": products, "people": people}

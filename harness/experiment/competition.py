@@ -5,12 +5,15 @@ from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.base.errors import InputError, suggest
+from harness.features.sides.steps import computed, joins
 from harness.frames.columns import Column, profile
+from harness.frames.loading import as_frame
 from harness.project.config import Config
-from harness.reading.dataset import ID, ROW, Dataset
+from harness.reading.dataset import ID, ROW, Dataset, Kind
 from harness.task.structure import Structure
 from harness.task.structure.labelled import USE_FITTED
 from harness.task.task import Task
@@ -52,13 +55,24 @@ class Competition:
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        """The files' columns that models may see, profiled on the first training rows."""
+        """The columns that models may see, joined ones included, profiled on the first training rows."""
+        return profile(self.head, self._kinds)
+
+    @property
+    def _kinds(self) -> dict[str, Kind]:
+        joined = self.known_structure.side_tables.kinds if self.known_structure else {}
+        return self.dataset.kinds | joined
+
+    @cached_property
+    def head(self) -> pd.DataFrame:
+        """The first training rows of `columns`."""
         hidden = {*self.config.hidden_columns, *(self.known_task.sources if self.known_task else ())}
-        kinds = {
-            name: kind for name, kind in self.dataset.kinds.items() if name not in hidden and kind != "id"
-        }
-        head = next(pq.ParquetFile(self.dataset.paths[0]).iter_batches(PROFILE_ROWS, columns=list(kinds)))
-        return profile(head.to_pandas(), kinds)
+        with pq.ParquetFile(self.dataset.paths[0]) as file:
+            rows = pa.table(next(file.iter_batches(PROFILE_ROWS, columns=list(self.dataset.kinds))))
+        frame = as_frame({name: rows[name] for name in self.dataset.kinds})
+        for join in joins(self.known_structure.side_tables) if self.known_structure else ():
+            frame = pd.concat([frame, computed(join, frame)[1]], axis=1)
+        return frame[[name for name, kind in self._kinds.items() if name not in hidden and kind != "id"]]
 
     def file(self, path: str | Path) -> Path:
         """Declare a file that a plugin reads, so that a change to it is noticed. Relative to the folder."""
@@ -69,7 +83,7 @@ class Competition:
         return found
 
     def table(self, name: str) -> pd.DataFrame:
-        """A side table listed under `[files.tables]`."""
+        """A side table that is linked, or listed under `[files.tables]`."""
         if name not in self.dataset.tables:
             raise InputError(f"[files.tables] has no {name!r}. {suggest(name, self.dataset.tables)}")
         labels = self.known_structure.labelled_tables.get(name) if self.known_structure else None

@@ -22,12 +22,15 @@ from harness.reading.dataset import Dataset, Kind
 from harness.reading.ingest import read_table
 from harness.specs import Aggregate, Feature
 from harness.task.structure.findings import Finding
+from harness.task.structure.labelled import USE_FITTED
 from harness.task.structure.links import Link, SideTables
 from harness.task.structure.links.linker import Linker
 from harness.task.structure.links.search import search
+from harness.task.structure.probe import Probe
+from harness.task.task import Labels
 
 
-def with_side_tables(request: Request, competition: Competition) -> Competition:
+def with_side_tables(request: Request, competition: Competition, labels: Labels) -> Competition:
     """`competition` with its side tables read and linked, and the links that were found in its settings."""
     config = competition.config
     dataset, unused = _with_unlisted(request, competition.dataset)
@@ -39,6 +42,7 @@ def with_side_tables(request: Request, competition: Competition) -> Competition:
     main = {name: kind for name, kind in dataset.kinds.items() if name not in competition.task.sources}
     findings = []
     with _linker(competition, SideTables(main=main, sources=sources)) as linker:
+        linker.probe = Probe(dataset, competition.task, labels)
         if config.links is None:
             unused |= search(linker, list(dataset.tables))
             findings = [_finding(linker.tables, link) for link in linker.tables.links.values()]
@@ -79,6 +83,10 @@ def label_free(
 def _aggregation(competition: Competition, feature: Aggregate) -> Aggregation:
     tables = competition.structure.side_tables
     link = tables.links.get(feature.table)
+    if feature.table in competition.structure.labelled_tables:
+        raise InputError(f"the table {feature.table!r} holds the training rows' labels. {USE_FITTED}")
+    if not isinstance(feature.levels, int) or feature.levels < 0:
+        raise InputError(f"`levels` is a number of levels, not {feature.levels!r}.")
     if feature.on is None and link is None:
         raise InputError(f"no link is named {feature.table!r}. Give `on`, or add it under [links].")
     if link and feature.on is None and feature.time is None and feature.before is None and link.many:

@@ -20,6 +20,7 @@ from harness.ensemble.stack import stack_columns
 from harness.experiment.experiment import Experiment
 from harness.features.table import Step, replay
 from harness.frames.loading import as_frame
+from harness.pipeline.side_files import on_newest_tables, on_stored_tables
 from harness.project.read_settings import ReadSettings
 from harness.project.store import Store, predictor_key
 from harness.reading.dataset import ID, Dataset
@@ -112,13 +113,24 @@ class Predictor:
         warnings = tuple(warning for share in shares.values() for warning in share.warnings)
         return replace(bare, parts=tuple(shares.values()), warnings=warnings)
 
-    def file_outputs(self, file: Path, store: Store) -> tuple[pa.ChunkedArray, np.ndarray]:
-        """The ids of the rows of `file`, and the ensemble's outputs for them."""
+    def relocated(self, store: Store) -> "Predictor":
+        """With its side tables where `store` keeps them, in case the workspace has moved."""
+        parts = tuple(part.relocated(store) for part in self.parts)
+        return replace(self, steps=on_stored_tables(self.steps, store), parts=parts)
+
+    def file_outputs(
+        self, file: Path, store: Store, folders: Sequence[Path] = ()
+    ) -> tuple[pa.ChunkedArray, np.ndarray]:
+        """The ids of the rows of `file`, and the ensemble's outputs for them.
+
+        Side tables are looked for beside `file`, then in `folders`, and last in the store.
+        """
         outputs: dict[str, np.ndarray] = {}
         for part in self.parts or [self]:
             rows = read_rows(file, part.dataset, part.settings)
             frame = as_frame({column: rows[column] for column in part.dataset.kinds})
-            outputs |= part.member_outputs(replay(part.steps, frame), store)
+            steps = on_newest_tables(part.steps, [file.parent, *folders], part.dataset, part.settings, store)
+            outputs |= part.member_outputs(replay(steps, frame), store)
         return rows[ID], self.combined(outputs)
 
     def combined(self, outputs: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -88,8 +88,8 @@ def _is_free_text(sample: list[str]) -> bool:
     if len(set(sample)) * 2 <= len(sample):
         return False
     joined = " ".join(sample)
-    # Chinese, Japanese and Thai have no spaces between words, and three bytes to a character.
-    unspaced_words = (len(joined.encode()) - len(joined)) / 8
+    # From Thai to Chinese, scripts have no spaces between words, and about two characters to a word.
+    unspaced_words = len(re.findall(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]", joined)) / 2
     return max(len(joined.split()), unspaced_words) >= 3 * len(sample) > 0
 
 

@@ -3,6 +3,8 @@
 BASELINE = "harness_plugins.models.baseline"  # the program that `harness bench` times the harness against
 MODULES = (
     "harness_plugins.metrics",
+    "harness_plugins.features.side_tables",
+    "harness_plugins.features.cells",
     "harness_plugins.features.defaults",
     "harness_plugins.forecast.features",
     "harness_plugins.forecast.catalogue",

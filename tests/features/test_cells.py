@@ -52,7 +52,10 @@ def test_a_list_gives_its_members(spelling):
         [f"{row}{seat}" for row in range(1, 30) for seat in "ABCDEF"],
         [f"{deck}{n}" for n in range(30) for deck in "ABCE"],
         [f"type {n}" for n in range(9)],
-        [f"{n} {name} St" for n, name in enumerate(["High", "Mill", "Oak", "Elm", "Bay", "Main", "Park"] * 3)],
+        [
+            f"{n} {name} St"
+            for n, name in enumerate(["High", "Mill", "Oak", "Elm", "Bay", "Main", "Park"] * 3)
+        ],
         [f"{town}, {land}" for town in ("Ayr", "Bath", "Cork") for land in ("UK", "IE")] * 9,
         [f"Family{n}, Mr. Given{n}" for n in range(99)],
         ["18-25", "26-35", "36-45", "46-55", "56-70", "70+"],

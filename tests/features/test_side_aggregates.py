@@ -15,7 +15,7 @@ from harness.features.sides import periods
 def by_hand(row, orders):
     mine = orders[(orders.customer == row.customer) & (orders.placed < row.asked)]
     last = mine[mine.placed == mine.placed.max()]
-    shoes = mine[mine.aisle == "it's \"shoes\""]
+    shoes = mine[mine.aisle == 'it\'s "shoes"']
     counts = mine.aisle.value_counts()
     day = pd.Timedelta(days=1)
     return {
@@ -29,8 +29,8 @@ def by_hand(row, orders):
         "aisle_nunique": mine.aisle.nunique(),
         "aisle_mode": max(counts.index[counts == counts.max()], default=None),
         "aisle_latest": last.aisle.max(),
-        "aisle=it's \"shoes\"_count": len(shoes),
-        "aisle=it's \"shoes\"_amount_sum": shoes.amount.sum(),
+        'aisle=it\'s "shoes"_count': len(shoes),
+        'aisle=it\'s "shoes"_amount_sum': shoes.amount.sum(),
         "placed_days_since_last": (row.asked - mine.placed.max()) / day,
         "placed_days_since_first": (row.asked - mine.placed.min()) / day,
         "placed_to_sent_max": (mine.sent - mine.placed).max() / day,
@@ -42,7 +42,9 @@ def test_aggregates_hold_the_rows_from_before_each_main_row(toy, monkeypatch, co
     monkeypatch.setattr(periods, "MAX_COMPARED_PERIODS", compared)
     tables = shop(toy)
     orders = tables["orders"].merge(tables["products"], on="product_id")
-    expected = pd.DataFrame([by_hand(row, orders) for row in tables["main"].itertuples()]).add_prefix("orders.")
+    expected = pd.DataFrame([by_hand(row, orders) for row in tables["main"].itertuples()]).add_prefix(
+        "orders."
+    )
     found = table_of(toy).frame[list(expected)].reset_index(drop=True)
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-6)
     assert 0 < (expected["orders.count"] == 0).sum() < 100
@@ -75,7 +77,7 @@ def test_a_join_copes_with_a_few_repeated_keys_and_gets_the_default_features(toy
     table = table_of(toy)
     towns = tables["main"].customer.map(people.set_index("customer").town)
     assert table.frame.people_town.tolist() == towns.tolist()
-    assert {"count_people_town", "people_born_year", "people_born_to_asked"} <= set(table.columns)
+    assert {"count_people_town", "people_born_year", "asked_to_people_born"} <= set(table.columns)
 
 
 def test_a_plugin_declares_its_own_aggregate(toy):
@@ -119,7 +121,7 @@ def test_the_useful_aggregates_are_chosen_inside_the_folds(toy):
 
 
 def test_predict_and_the_report_know_the_side_tables(toy, tmp_path_factory):
-    tables = shop(toy)
+    tables = shop(toy, drop=["customer"])
     run = toy.run()
     submitted = pd.read_csv(run.submission).y
     moved = tmp_path_factory.mktemp("moved") / "work [1]"
@@ -140,7 +142,7 @@ def test_predict_and_the_report_know_the_side_tables(toy, tmp_path_factory):
     for name in ("orders", "people"):
         table = tables[name].assign(customer=tables[name].customer + 1000)
         table.to_csv(rows.with_name(f"{name}.csv"), index=False)
-    assert np.corrcoef(predicted(), submitted)[0, 1] > 0.95
+    assert predicted() == pytest.approx(submitted.tolist(), abs=1e-5)
     tables["orders"].drop(columns="amount").to_csv(rows.with_name("orders.csv"), index=False)
     with pytest.raises(InputError, match=r"orders\.csv lacks amount"):
         predicted()

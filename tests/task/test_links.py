@@ -67,7 +67,11 @@ CASES = {
         {"accounts": {"number": CODES, "limit": NOISE[:40]}},
         {"accounts": "joined on number = buyer"},
     ),
-    "numbers that merely count": ({"age": draw(range(40))}, {"notes": {"line": range(40), "x": NOISE[:40]}}, {}),
+    "numbers that merely count": (
+        {"age": draw(range(40))},
+        {"notes": {"line": range(40), "x": NOISE[:40]}},
+        {},
+    ),
     "many through many": (
         {},
         {

@@ -75,6 +75,7 @@ def _describe(request: Request, whole: Survey, experiment: Experiment) -> dict[s
     return {
         "data": f"{request.source}: {dataset.labelled_rows} training rows, {dataset.test_rows} test rows",
         "columns": kinds,
+        **{f"side table {name}": link.words for name, link in whole.structure.side_tables.links.items()},
         "task": whole.task_in_words,
         "metric": f"{whole.task.metric.name}{scored}",
         "folds": str(experiment.plan),

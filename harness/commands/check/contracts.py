@@ -6,6 +6,7 @@ What it cannot afford on every run, such as doing the work twice, is done here.
 
 import time
 from dataclasses import replace
+from typing import TypeVar
 
 import cloudpickle
 import numpy as np
@@ -14,10 +15,10 @@ import pandas as pd
 from harness.base.errors import InputError
 from harness.base.importing import blamed_on, pickled
 from harness.experiment.experiment import Experiment
-from harness.features.formulas import evaluate, expressions, same
-from harness.features.table import looked_up, with_columns
+from harness.features.formulas import expressions, same
+from harness.features.table import step_columns, with_columns
 from harness.frames.loading import as_frame, read_columns
-from harness.specs import Derive, DropRows, Feature, Fitted, Lookup, Model
+from harness.specs import Aggregate, Derive, DropRows, Feature, Fitted, Lookup, Model
 from harness.task.labels import natural_labels
 from harness.training.encoding import encode
 from harness.training.estimators import Fold
@@ -27,6 +28,7 @@ from harness.training.predictions import Predictions
 from harness.training.trainer import Trainer
 from harness.training.trials import Trial
 
+T = TypeVar("T")
 PASSED = ["rows kept", "no label read", "picklable", "repeatable"]
 COPY_CORRELATION = 0.9999
 OWN_LABEL_CORRELATION = 0.5
@@ -47,7 +49,7 @@ def verify_feature(experiment: Experiment, feature: Feature) -> list[str]:
     return PASSED
 
 
-def _copied(feature: Feature) -> Feature:
+def _copied(feature: T) -> T:
     return cloudpickle.loads(pickled(feature))
 
 
@@ -91,22 +93,16 @@ def _refuse_label_copy(experiment: Experiment, made: pd.DataFrame, rows: np.ndar
 
 
 def _verify_label_free(experiment: Experiment, feature: Feature) -> None:
-    def columns(step: Feature) -> pd.DataFrame:
-        if isinstance(step, Derive):
-            return evaluate(step.name, step.formula, frame)
-        assert isinstance(step, Lookup)
-        return looked_up(step, frame)
-
     frame = _file_columns(experiment)
     for step in experiment.table.steps:
-        made = columns(step)
+        made = step_columns(step, frame)
         if step.name == feature.name:
             break
         frame = with_columns(frame, made)
-    if not equal(made, columns(_copied(step))):
+    if not equal(made, step_columns(_copied(step), frame)):
         raise InputError(NOT_REPEATABLE)
     is_function = isinstance(feature, Derive) and expressions(feature.name, feature.formula) is None
-    if is_function or isinstance(feature, Lookup):  # the others can read nothing but the frame
+    if is_function or isinstance(feature, Lookup | Aggregate):  # the others can read nothing but the frame
         _refuse_label_copy(experiment, made.iloc[experiment.plan.pool], experiment.plan.pool)
 
 

@@ -69,7 +69,7 @@ class StoredRun:
 
     @cached_property
     def predictor(self) -> Predictor:
-        return load_pickle(self.store, predictor_key(self.run.run))
+        return load_pickle(self.store, predictor_key(self.run.run)).relocated(self.store)
 
     @cached_property
     def _plan(self) -> Path:

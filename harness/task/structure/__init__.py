@@ -13,6 +13,7 @@ from harness.task.structure.copies import find_copies, find_extra_copies
 from harness.task.structure.findings import Finder, Finding, settled
 from harness.task.structure.groups import find_groups
 from harness.task.structure.labelled import labelled_tables
+from harness.task.structure.links import SideTables
 from harness.task.structure.probe import Probe
 from harness.task.structure.series import find_series
 from harness.task.structure.time import find_time
@@ -30,6 +31,7 @@ class Structure:
     has_copies: bool = False  # whether training rows have copies more often than test rows do
     # The side tables that hold the training rows' labels, and in which columns.
     labelled_tables: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    side_tables: SideTables = field(default_factory=SideTables)  # with their links; settled last
     findings: tuple[Finding, ...] = ()  # what was not given, with the reasons
 
 

@@ -1,6 +1,6 @@
 """Tables that hold the training rows' labels, under any name. Joining one would give each row its answer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +39,15 @@ def labels_in_file(probe: Probe, path: Path) -> tuple[str, ...]:
         for keys in _key_sets(probe, names):
             found += _labels(probe, keys, (batch.to_pandas() for batch in file.iter_batches(columns=names)))
     return tuple(dict.fromkeys(found))
+
+
+def labels_by_key(probe: Probe, path: Path, on: Mapping[str, str]) -> tuple[str, ...]:
+    """The same by a known key: `on` has the table's name for each of train's key columns."""
+    ours = {theirs: name for name, theirs in on.items()}
+    with pq.ParquetFile(path) as file:
+        names = [name for name in file.schema_arrow.names if name in ours or name not in on]
+        batches = (batch.to_pandas().rename(columns=ours) for batch in file.iter_batches(columns=names))
+        return tuple(dict.fromkeys(_labels(probe, list(ours.values()), batches)))
 
 
 def labels_in_frame(probe: Probe, table: pd.DataFrame, keys: list[str]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The features that every competition gets, chosen from its columns."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import narwhals as nw
 
@@ -12,6 +13,7 @@ from harness_plugins.target_means import TargetMeans
 
 MANY_LEVELS = 10  # with fewer, one-hot columns and codes say it all
 MAX_COUNTED = 20
+MAX_PAIRED_DATES = 5
 SEPARATORS, MAX_PARTS = "/_|:-", 4
 MAX_DISTRIBUTED_LEVELS = 25_000  # among the rows that `competition.columns` profiles
 
@@ -40,6 +42,8 @@ def harness_features(competition: Competition) -> list[Feature]:
     forecast = forecast_panel(competition) is not None  # its history says more than a mean over all dates
     robust = competition.task.metric.objective != "squared"
     on: list[Feature] = [features.date_parts(column.name) for column in columns if column.kind == "date"]
+    dates = [column.name for column in columns if column.kind == "date"][:MAX_PAIRED_DATES]
+    on += [Derive(f"{start}_to_{end}", nw.col(end) - nw.col(start)) for start, end in combinations(dates, 2)]
     # Where the table is distributed, a count of near-unique values would be as long as the table.
     counted = [c for c in columns if not competition.distributed or c.distinct < MAX_DISTRIBUTED_LEVELS]
     on += [parts for column in columns if has_many_levels(column) for parts in parts_of(column)]

@@ -17,6 +17,9 @@ from harness_plugins.target_means import responses
 BUCKETS = 2**18
 CHARACTER_GRAMS_UP_TO = 2_000_000  # characters in a column; beyond that they cost more than they add
 MIN_DOCUMENTS = 2
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces, so each character counts as a word.
+UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]+"
 
 
 class TextSignals(TransformerMixin, BaseEstimator):
@@ -71,7 +74,7 @@ class _Tfidf:
 
     def fit_transform(self, texts: pd.Series) -> sparse.csr_array:
         common = {"n_features": BUCKETS, "alternate_sign": False, "norm": None, "dtype": np.float32}
-        self.hashers = [HashingVectorizer(ngram_range=(1, 2), token_pattern=r"\w+", **common)]
+        self.hashers = [HashingVectorizer(ngram_range=(1, 2), token_pattern=WORD, **common)]
         if texts.str.len().sum() <= CHARACTER_GRAMS_UP_TO:
             self.hashers.append(HashingVectorizer(analyzer="char_wb", ngram_range=(4, 4), **common))
         counts = self._counts(texts)

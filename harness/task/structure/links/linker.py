@@ -11,11 +11,16 @@ from harness.frames.queries import Database
 from harness.frames.sampling import pick_each, read_rows_at
 from harness.project.link_settings import LinkSettings
 from harness.reading.dataset import Dataset
+from harness.task.structure.labelled import labels_by_key
 from harness.task.structure.links import times
 from harness.task.structure.links.evidence import SAMPLE_ROWS, Match, Sample, folded, measure, sample_file
 from harness.task.structure.links.graph import Link, SideFile, SideTables
+from harness.task.structure.probe import Probe
 
 NEARLY_ALL = 0.95
+FALSE_SCORE = (
+    "The score would be false. Remove the link, or list the file under `extra` if it has more training rows."
+)
 
 
 @dataclass
@@ -27,6 +32,8 @@ class Linker:
     tables: SideTables
     targets: list[str]  # and the columns that they are derived from
     time: str | None = None  # the main rows', if the folds follow one
+    probe: Probe | None = None  # for telling labels by their values
+    _labels: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
     _samples: dict[str, Sample] = field(default_factory=dict)
 
     @cached_property
@@ -64,10 +71,19 @@ class Linker:
         targets = set(map(folded, self.targets))
         return next((name for name in self.dataset.table_kinds[table] if folded(name) in targets), None)
 
+    def labels_in(self, table: str, on: dict[str, str]) -> tuple[str, ...]:
+        """The table's columns that give the training rows their labels, if it is linked to them on `on`."""
+        key = (table, *on, *on.values())
+        if self.probe is not None and key not in self._labels:
+            self._labels[key] = labels_by_key(self.probe, self.file(table).path, on)
+        return self._labels.get(key, ())
+
     def add(self, name: str, settings: LinkSettings) -> Link:
         """Check the link, complete it, and add it to `tables`."""
         table = settings.table or name
         self._check_names(table, settings)
+        if settings.to is None and (labels := self.labels_in(table, settings.on)):
+            raise InputError(f"{table} holds the target, as {labels[0]!r}. {FALSE_SCORE}")
         match = self.measure(table, settings.to, settings.on)
         if settings.many is False and not match.is_unique:
             raise InputError(
@@ -86,10 +102,7 @@ class Linker:
         if table not in self.dataset.tables:
             raise InputError(f"there is no side table {table!r}. {suggest(table, self.dataset.tables)}")
         if target := self.target_in(table):
-            raise InputError(
-                f"{table} holds the target, {target!r}, so the score would be false. Remove the link, or "
-                "list the file under `extra` if it has more training rows."
-            )
+            raise InputError(f"{table} holds the target, {target!r}. {FALSE_SCORE}")
         if settings.to is not None and settings.to not in self.tables.links:
             hint = suggest(settings.to, self.tables.links)
             raise InputError(f"`to` names no earlier link {settings.to!r}. {hint}")

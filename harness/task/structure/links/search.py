@@ -2,11 +2,6 @@
 
 from functools import partial
 
-import pandas as pd
-import pyarrow.parquet as pq
-
-from harness.frames.columns import spelt
-from harness.frames.sampling import read_rows_at
 from harness.project.link_settings import LinkSettings
 from harness.task.structure.links.evidence import Match, folded
 from harness.task.structure.links.keys import MANY_KEYS, Pairing
@@ -14,8 +9,6 @@ from harness.task.structure.links.linker import Linker
 
 COPY_SHARE = 0.9  # of the main files' columns
 COPY_LEAST_COLUMNS = 5
-SAME_VALUES_SHARE = 0.99
-LEAST_COMPARED_ROWS = 20
 
 
 def search(linker: Linker, tables: list[str]) -> dict[str, str]:
@@ -34,8 +27,8 @@ def search(linker: Linker, tables: list[str]) -> dict[str, str]:
         table, to = max(possible, key=lambda pair: _strength(offers[pair][0], is_direct=pair[1] is None))
         waiting.remove(table)
         matches = offers[table, to]
-        if to is None and (column := _target_by_values(linker, table, matches[0])):
-            unused[table] = f"its column {column!r} is the target"
+        if to is None and (labels := linker.labels_in(table, matches[0].on)):
+            unused[table] = f"it holds the target, as {labels[0]!r}"
             continue
         for match in matches:
             name = table if len(matches) == 1 else f"{table}_by_{'_'.join(match.on)}"
@@ -83,28 +76,4 @@ def _unfit(linker: Linker, table: str) -> str | None:
     is_wide_copy = shared >= max(COPY_LEAST_COLUMNS, COPY_SHARE * len(ours))
     if is_wide_copy or (adds_nothing and shared == len(ours) > 0):
         return "it has the columns of the main files"
-    return None
-
-
-def _target_by_values(linker: Linker, table: str, match: Match) -> str | None:
-    """The table's column that repeats a target under another name."""
-    if not match.is_unique:
-        return None
-    ours = linker.main.frame[list(match.on)].map(spelt)
-    theirs = linker.sample(table).frame
-    keys = pd.MultiIndex.from_frame(theirs[list(match.on.values())].map(spelt))
-    side = theirs[~keys.duplicated()].set_axis(keys[~keys.duplicated()])
-    side = side.reindex(pd.MultiIndex.from_frame(ours)).set_axis(ours.index)
-    stored = [name for name in pq.read_schema(linker.dataset.paths[0]).names if name in linker.targets]
-    for _, target in read_rows_at(linker.dataset.paths, linker.main_rows, stored).items():
-        for name in side.columns.difference(list(match.on.values())):
-            values = side[name]
-            truth = pd.to_numeric(target, errors="coerce") if values.dtype.kind == "f" else target
-            known = values.notna() & truth.notna()
-            if known.sum() < LEAST_COMPARED_ROWS or values.dtype.kind != truth.dtype.kind.replace("i", "f"):
-                continue
-            # Judged for each value, or a rare class would pass for any column of zeros.
-            agreement = (values[known] == truth[known]).groupby(truth[known]).mean()
-            if len(agreement) > 1 and agreement.mean() >= SAME_VALUES_SHARE:
-                return str(name)
     return None
