@@ -135,11 +135,55 @@ def test_a_blend_trains_nothing_and_predicts_with_each_members_own_features(toy,
     assert alone.run != halves[1].run and submitted(alone).equals(submitted(halves[1]))
 
 
-def test_predict_refuses_a_blend_whose_models_are_gone(toy, halves):
+def test_predict_refuses_a_blend_whose_models_are_gone_with_their_code(toy, halves):
     call(toy, "clean")
     assert call(toy, "blend").cv_score < halves[0].cv_score
-    with pytest.raises(InputError, match=f"'linear@{halves[0].run}' has predictions but no stored model"):
+    with pytest.raises(InputError, match=r"cannot be reproduced: 'linear' now predicts otherwise"):
         call(toy, "predict", toy.data / "test.csv")
+
+
+def test_predict_refits_a_blend_with_each_members_own_features(toy):
+    table, _ = toy_table()
+    toy.create(table.assign(y=table.a**2 + table.b**2), metric="rmse")
+    toy.plugin("""
+        @hookimpl
+        def harness_features():
+            return [Derive(name, lambda rows, column=name[0]: rows[column] ** 2) for name in ("a2", "b2")]
+    """)
+    for feature in ("a2", "b2"):
+        toy.configure(features=[feature])
+        toy.run()
+    call(toy, "clean")
+    blend = call(toy, "blend")
+    assert len(blend.weights) == 2
+    assert np.allclose(call(toy, "predict", toy.data / "test.csv").y, submitted(blend).y)
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_blend_leaves_out_models_that_saw_a_dropped_column(toy, recorded):
+    table, signal = toy_table()
+    toy.create(table.assign(y=signal, leak=signal.where(table.id < 240, signal.shift())), metric="rmse")
+    narrow = [Model("narrow", Ridge(), features=["a"])]
+    leaking = toy.run(add=narrow, models=["linear", "narrow"])
+    call(toy, "blend")
+    if not recorded:  # as release 0.1.0 stored it
+        file = store_of(toy).trials / leaking.models[0].trial / "trial.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"columns": None}))
+    toy.configure(drop=["leak"])
+    with pytest.raises(InputError, match="no model to blend"):
+        call(toy, "blend", without="narrow")
+    honest = toy.run()
+    blend = call(toy, "blend")
+    assert [model.name for model in blend.models] == ["narrow", "linear"]
+    assert blend.cv_score == pytest.approx(honest.cv_score, rel=0.05)
+    assert f"'leak', which is now dropped: linear@{leaking.run}." in blend.notes[0]
+
+
+def test_a_blend_takes_the_test_predictions_of_a_refit(toy):
+    toy.create().run()
+    refitted = toy.run(refit=True)
+    toy.run()
+    assert submitted(call(toy, "blend")).equals(submitted(refitted))
 
 
 def test_blending_many_useless_models_scores_at_chance(toy):

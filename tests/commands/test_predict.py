@@ -1,4 +1,5 @@
 import io
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,12 @@ from conftest import submitted, toy_table
 
 import harness
 from harness import InputError
+from harness.experiment.experiment import open_experiment
+from harness.experiment.request import Request
+from harness.pipeline.publish import publish
+from harness.pipeline.repeating import repeated_trial
+from harness.project.options import Options
+from harness.training.spaces import random_point, variant
 
 PLUGIN = """
 from sklearn.linear_model import Ridge
@@ -85,3 +92,57 @@ def test_new_rows_must_have_the_columns(toy):
     toy.answers.drop(columns="b").to_csv(toy.workspace / "rows.csv", index=False)
     with pytest.raises(InputError, match="b"):
         harness.predict("toy", toy.workspace / "rows.csv", workspace=toy.workspace)
+
+
+def predict(toy, **options):
+    return harness.predict("toy", toy.data / "test.csv", workspace=toy.workspace, **options)
+
+
+def test_a_cleaned_run_is_refitted_as_it_was_whatever_the_settings_say_now(toy, capsys):
+    table, signal = toy_table()
+    toy.create(table.assign(y=signal), metric="rmse", models=["own", "tree"], ensemble={"method": "stack"})
+    toy.plugin(PLUGIN)
+    toy.plugin("SHRINK = 0.9", "helpers.py")
+    run = toy.run(refit=True)
+    toy.configure(drop=["b"], cv={"folds": 3}, models=["tree"], features=[], ensemble=None)
+    latest = toy.run()
+    harness.clean("toy", workspace=toy.workspace)
+    toy.plugin("SHRINK = 0.5", "helpers.py")
+    with pytest.raises(InputError, match="'own' now predicts otherwise"):
+        predict(toy, run=run.run)
+    toy.plugin("SHRINK = 0.9  # as it was", "helpers.py")
+    assert np.allclose(predict(toy, run=run.run).y, submitted(run).y)
+    assert "Warning" not in capsys.readouterr().err
+    assert np.allclose(predict(toy, run=run.run).y, submitted(run).y)
+    assert "Refitting" not in capsys.readouterr().err
+    assert harness.runs("toy", workspace=toy.workspace).latest == latest.run
+
+
+def test_a_refit_needs_the_runs_data(toy):
+    toy.create().run()
+    shutil.rmtree(toy.workspace / ".harness" / "competitions" / "toy" / "cache")
+    toy.train[1:].to_csv(toy.data / "train.csv", index=False)
+    with pytest.raises(InputError, match=r"cannot be reproduced: The data.*has changed"):
+        predict(toy)
+
+
+def test_a_budgets_variants_and_repeats_are_refitted(toy, capsys):
+    table, signal = toy_table(120)
+    toy.create(
+        table.assign(y=signal), metric="rmse", models=["tree"], cv={"folds": 2}, ensemble={"method": "mean"}
+    )
+    toy.plugin("""
+        @hookimpl
+        def harness_ensemblers():
+            return [Ensembler("mean", lambda outputs: outputs.mean(axis=0))]
+    """)
+    with open_experiment(Request.of("toy", Options(workspace=toy.workspace, quiet=True))) as experiment:
+        tree = experiment.models["tree"]
+        varied = variant(tree, 3, random_point(tree, 3, seed=0))
+        trials = [repeated_trial(experiment, tree, repeats=1), experiment.trial(varied)]
+        with experiment.trainer() as trainer:
+            run = publish(experiment, trainer.train(trials))
+    assert len(run.weights) == 2
+    shutil.rmtree(experiment.store.cache)
+    assert np.allclose(predict(toy).y, submitted(run).y)
+    assert "Warning" not in capsys.readouterr().err

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import Toy, statuses
+from conftest import Toy, statuses, submitted
 
 import harness
 from harness import InputError
@@ -152,8 +152,8 @@ def test_predictions_and_records_outlive_the_cache_and_a_move(toy, tmp_path_fact
     shutil.rmtree(store.cache)
     assert Path(store.load_run().submission).is_file()
     assert Predictions.load(store.trials, run.models[0].trial).oof.shape == (1, 240, 1)
-    with pytest.raises(InputError, match="no longer stored"):
-        harness.predict("toy", Toy(moved).data / "test.csv", workspace=moved)
+    predicted = harness.predict("toy", Toy(moved).data / "test.csv", workspace=moved)
+    assert predicted.y.tolist() == pytest.approx(submitted(store.load_run()).y.tolist())
     assert statuses(Toy(moved).run()) == {"linear": "cached"}
 
 

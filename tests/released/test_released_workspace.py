@@ -96,3 +96,25 @@ def test_clean_leaves_all_that_cannot_be_rebuilt(released):
     before = {file for file in kept() if file.parent not in tuning}
     assert released.call("clean").total > 0
     assert kept() == before
+
+
+def predicted(released, name):
+    run = released.record(name)
+    rows = released.workspace / "competitions" / run.competition / "data" / "test.csv"
+    return released.call("predict", run.competition, rows, run=run.run).iloc[:, 1].astype(float)
+
+
+@pytest.mark.parametrize("name", ["before_plugin", "tuned", "blend", *SALES_RUNS])
+def test_its_runs_predict_what_they_submitted_or_say_how_far_off_they_are(released, name, capsys):
+    submitted = pd.read_csv(released.record(name).submission).iloc[:, 1]
+    values = predicted(released, name)
+    assert np.allclose(values, submitted, atol=1e-3) or "not exactly" in capsys.readouterr().err
+    assert np.abs(values - submitted).mean() < 0.1 * submitted.std()
+    assert released.store("churn").latest_id() == released.id("blend")
+
+
+def test_a_run_whose_feature_was_edited_since_is_not_refitted_as_something_else(released):
+    plugin = released.workspace / "competitions" / "churn" / "plugin.py"
+    plugin.write_text(plugin.read_text().replace("POWER = 2", "POWER = 3"))
+    with pytest.raises(harness.InputError, match="cannot be reproduced"):
+        predicted(released, "with_plugin")
