@@ -46,7 +46,7 @@ def giveaway_columns(sample: Sample) -> str | None:
 
 
 def _suspects(sample: Sample) -> list[str]:
-    """The columns that models see. Time is left out: any smooth series follows from it."""
+    """The columns that models see. Time and history are left out: any smooth series follows from them."""
     config = sample.experiment.config
     times = [
         name for name, column in sample.columns.items() if column.kind == "date" or name == config.cv.time
@@ -56,7 +56,7 @@ def _suspects(sample: Sample) -> list[str]:
         name
         for name, column in sample.columns.items()
         if column.kind in ("number", "category")
-        and name not in (*config.hidden_columns, *times)
+        and name not in (*config.hidden_columns, *times, *sample.experiment.catalogue.history)
         and (name in sample.experiment.dataset.kinds or not name.startswith(parts))
     ]
 

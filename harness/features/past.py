@@ -64,6 +64,12 @@ class Past:
         times = frame[time]
         if times.isna().any():
             raise InputError(f"{time!r} is blank in {times.isna().sum():,} rows, so they cannot be forecast.")
+        unknown = pd.isna(self.panel.moments(times))
+        if unknown.any():
+            raise InputError(
+                f"{time} = {spelt(times[unknown].iloc[0])} is in neither the train nor the test file, and "
+                "as a label it does not say how far ahead it lies. Run with these rows in the test file."
+            )
         early = self.panel.steps(times) <= 0
         if early.any():
             raise InputError(

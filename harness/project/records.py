@@ -56,6 +56,13 @@ class Run(Displayable):
     features: dict[str, str]  # name -> fingerprint
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    naive_score: float | None = None  # in a forecast, that of the value a season ago
+
+    @property
+    def baselines(self) -> dict[str, float]:
+        """The scores of the obvious guesses."""
+        naive = {} if self.naive_score is None else {"seasonal naive": self.naive_score}
+        return naive | {"constant": self.constant_score}
 
     @property
     def weights(self) -> dict[str, float]:
@@ -82,7 +89,7 @@ class Run(Displayable):
             kept = name == self.ensemble
             spread = number(self.cv_spread if kept else None)
             rows.append([f"ensemble: {name}", "kept" if kept else "", number(score), spread, "", ""])
-        rows.append(["constant", "", number(self.constant_score), "", "", ""])
+        rows += [[name, "", number(score), "", "", ""] for name, score in self.baselines.items()]
         direction = "higher" if self.greater_is_better else "lower"
         return Grid(
             title=f"{self.competition}, run {self.run}: {self.metric} ({direction} is better), {self.folds}",

@@ -11,7 +11,7 @@ WEEK = 7 * DAY
 SHORTEST_MONTH = 28 * DAY
 MOSTLY_REGULAR = 0.5  # of the intervals between neighbouring moments are about one step
 # Numbered periods do not say what they count, so their backtests choose among the usual seasons.
-USUAL_SEASONS = (7, 12, 24, 52)
+USUAL_SEASONS = (4, 7, 12, 24, 52)
 
 Unit = Literal["microsecond", "month", "number"]
 

@@ -4,12 +4,13 @@ A row's *origin* is the last step whose targets it may read. Steps count from th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
+from harness.base.errors import listing
 from harness.task.clock import Clock
 
 ALMOST_A_YEAR = 0.85
@@ -38,6 +39,7 @@ class Panel:
         gap: How many steps lie between the training rows and the test rows.
         horizon: How many steps the test rows span.
         backtests: Earliest first.
+        periods: Where the times are labels, such as "2021Q3" or 202107, the number of each.
     """
 
     AHEAD: ClassVar[str] = "steps_ahead"  # the column that says how far each row lies from its origin
@@ -52,14 +54,20 @@ class Panel:
     gap: int
     horizon: int
     backtests: tuple[Backtest, ...]
+    periods: dict[str | float, int] = field(default_factory=dict)
+
+    def moments(self, times: pd.Series) -> np.ndarray:
+        """The time column's values as the clock reads them; blank for a period that `periods` lacks."""
+        return (times.map(self.periods).astype(float) if self.periods else times).to_numpy()
 
     def steps(self, times: pd.Series) -> np.ndarray:
         """A row without a time counts as older than all others."""
-        known = times.notna().to_numpy()
+        moments = self.moments(times)
+        known = pd.notna(moments)
         if known.all():
-            return self.clock.steps(times.to_numpy())
+            return self.clock.steps(moments)
         steps = np.full(len(times), -self.history)
-        steps[known] = self.clock.steps(times.to_numpy()[known])
+        steps[known] = self.clock.steps(moments[known])
         return steps
 
     def origins(self, steps: np.ndarray) -> np.ndarray:
@@ -76,7 +84,17 @@ class Panel:
         return origins
 
     @property
-    def shortfall(self) -> str | None:
+    def notes(self) -> list[str]:
+        """What the user should hear on every run."""
+        notes = list(filter(None, [self._shortfall]))
+        if self.past_only:
+            notes.append(
+                f"Used only as history, because the test rows lack them: {listing(self.past_only, 10)}."
+            )
+        return notes
+
+    @property
+    def _shortfall(self) -> str | None:
         """In words, how the backtests fall short of the test set for lack of history."""
         latest = self.backtests[-1]
         spoken = self.clock.spoken

@@ -12,13 +12,16 @@ from harness.frames.sampling import read_rows_at
 from harness.project.config import Config
 from harness.task.clock import Clock
 from harness.task.panel import Panel, group_codes, plan_backtests
+from harness.task.structure.clocks import as_times, is_calendar
 from harness.task.structure.findings import Finding
 from harness.task.structure.probe import Probe
 from harness.task.structure.series_keys import MIN_FILLED, best_keys, coarser_keys
+from harness.task.structure.unusable import BLANK, left_out
 
 MIN_MOMENTS = 4
 SAMPLE_MOMENTS = 8  # the latest, or more while they have under SAMPLE_ROWS rows
 SAMPLE_ROWS = 20_000
+WRITTEN_DATES = (1900_01, 2100_12_31)
 FEW_COLUMNS = 5
 MAX_CANDIDATES = 40
 FEW_REPEATS = 0.01  # of the rows, as where clocks go back; their targets are averaged in the history
@@ -42,7 +45,7 @@ def find_series(probe: Probe, config: Config) -> tuple[Panel | None, list[Findin
     """The panel, if there is one. Where `[cv] series` names the keys, its absence is an error."""
     cv = config.cv
     given = cv.backtested
-    if not given and (cv.series is False or not getattr(cv, "auto", True) or not cv.time or cv.holdout):
+    if not given and (cv.series is False or not cv.auto or not cv.time or cv.holdout):
         return None, []
     try:
         panel = _panel(probe, config)
@@ -53,7 +56,9 @@ def find_series(probe: Probe, config: Config) -> tuple[Panel | None, list[Findin
                 "`series = false` for plain forward folds."
             ) from None
         return None, [Finding("forecast", "none", str(reason))] if reason.worth_saying else []
-    return panel, [] if given else [_finding(panel, _most_backtests(probe, config))]
+    spoken_for = {*config.hidden_columns, *config.keep}
+    findings = left_out([n for n in panel.past_only if n in probe.kinds and n not in spoken_for], BLANK)
+    return panel, findings if given else [_finding(panel, _most_backtests(probe, config)), *findings]
 
 
 def _finding(panel: Panel, folds: int) -> Finding:
@@ -71,7 +76,7 @@ def _finding(panel: Panel, folds: int) -> Finding:
 
 def _most_backtests(probe: Probe, config: Config) -> int:
     cv = config.cv
-    if cv.series is not None or "folds" in cv.model_fields_set:
+    if cv.backtested or "folds" in cv.model_fields_set:
         return cv.folds
     return next((count for rows, count in BACKTESTS if len(probe.train_rows) >= rows), cv.folds)
 
@@ -80,11 +85,13 @@ def _panel(probe: Probe, config: Config) -> Panel:
     time = str(config.cv.time)
     if not len(probe.test_rows):
         raise NoPanel("there is no test file to give the horizon")
-    if probe.kinds.get(time) not in ("date", "number"):
-        raise NoPanel(f"{time!r} is not a column of dates or numbers in both files")
+    if time not in probe.kinds:
+        raise NoPanel(f"{time!r} is not a column of both files")
     rows = np.concatenate([probe.train_rows, probe.test_rows])
     trained = len(probe.train_rows)
-    clock, steps = _steps(time, probe.column(time).to_numpy()[rows], trained)
+    times = probe.column(time).iloc[rows]
+    periods = _periods(times)
+    clock, steps = _steps(time, (times.map(periods) if periods else times).to_numpy(), trained)
     latest = _latest(steps[:trained])
     sample = read_rows_at(probe.dataset.paths, rows[latest], _candidates(probe, config))
     keys = config.cv.series if isinstance(config.cv.series, list) else best_keys(sample, steps[latest])
@@ -103,14 +110,28 @@ def _panel(probe: Probe, config: Config) -> Panel:
         time=time,
         keys=tuple(keys),
         groupings=tuple(coarser_keys(sample, keys)),
-        past_only=tuple(_past_only(probe)),
+        past_only=tuple(name for name in _past_only(probe) if name != config.weight),
         clock=clock,
         series=int(series[:trained].max()) + 1,
         history=1 - int(moments[0]),
         gap=gap,
+        periods=periods,
         horizon=horizon,
         backtests=plan_backtests(clock, moments, rehearsed_gap, horizon, _most_backtests(probe, config)),
     )
+
+
+def _periods(times: pd.Series) -> dict[str | float, int]:
+    """Labels such as "2021Q3", and numbers such as 202107 that jump at the new year, are counted in order."""
+    labels = pd.Series(times.dropna().unique())
+    if labels.dtype.kind == "M":
+        return {}
+    order = as_times(labels)
+    if order is None:
+        raise NoPanel(f"{times.name!r} holds neither dates nor numbers")
+    if labels.dtype.kind == "f" and not (labels.between(*WRITTEN_DATES).all() and is_calendar(order)):
+        return {}
+    return {label: number for number, label in enumerate(labels.iloc[np.argsort(order)])}
 
 
 def _steps(time: str, times: np.ndarray, trained: int) -> tuple[Clock, np.ndarray]:

@@ -47,6 +47,9 @@ def harness_models(competition: Competition) -> list[Model]:
             sized["learning_rate"] *= stride**0.5
             sized["max_rounds"] = int(sized["max_rounds"] / stride)
         models[name].estimator.set_params(**sized)
+    for model in models.values():
+        if task.metric.quantile != 0.5 and isinstance(model.estimator, LightGBM):
+            model.estimator.set_params(loss="quantile", alpha=task.metric.quantile)
     return [
         replace(
             models[name],
