@@ -15,6 +15,7 @@ class FileNames(Section):
     train: str | None = None
     test: str | None = None
     sample: str | None = None
+    labels: str | None = None
     extra: list[str] = []
     tables: dict[str, str | list[str]] = {}
 
@@ -24,15 +25,30 @@ class FileNames(Section):
         return {table: [names] if isinstance(names, str) else names for table, names in self.tables.items()}
 
 
+class SubmissionSettings(Section):
+    """For what the sample submission leaves open."""
+
+    header: bool | None = None
+    in_order: bool = False
+    columns: dict[str, Literal["label", "probability"]] = {}
+
+
 class ReadSettings(Section):
-    id: str | None = None
+    id: str | list[str] | None = None  # the columns of a list stay features
     target: str | list[str]
+    test_rows: Literal["unlabelled", "sample"] | None = None  # where they are, if there is no test file
+    submission: SubmissionSettings = SubmissionSettings()
     files: FileNames = FileNames()
     columns: list[str] | None = None
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
     types: dict[str, Literal["number", "category", "text", "date"]] = {}
     date_formats: dict[str, str] = {}
+
+    @property
+    def ids(self) -> list[str]:
+        """The id's columns."""
+        return [self.id] if isinstance(self.id, str) else self.id or []
 
     @property
     def targets(self) -> list[str]:

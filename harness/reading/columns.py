@@ -10,6 +10,7 @@ from harness.reading.dataset import ID, ROW, Kind
 from harness.reading.evidence import Evidence
 from harness.reading.formats import open_source
 from harness.reading.header import UNNAMED_INDEX, Expected, fold, match_names
+from harness.reading.keys import JOINER
 from harness.reading.parts import Part
 from harness.reading.sources import Source
 
@@ -19,13 +20,15 @@ class Columns:
     """The train file's columns, under the names that the dataset gives them."""
 
     id_name: str
-    numbered: bool  # the ids are row numbers
+    id_parts: list[str]  # the feature columns that the id is made of, if it is
+    numbered: bool  # the training rows have no ids, and get row numbers
+    own_test_ids: bool
     features: list[str]  # the id among them
     targets: list[str]
 
 
 def open_file(path: Path, settings: ReadSettings, known: Iterable[str], labelled: bool) -> Source:
-    names = [*filter(None, [settings.id]), *settings.targets, *known, *(settings.columns or ())]
+    names = [*settings.ids, *settings.targets, *known, *(settings.columns or ())]
     return open_source(path, settings.encoding, Expected(names, settings.columns, settings.targets, labelled))
 
 
@@ -35,27 +38,32 @@ def open_extra(path: Path, settings: ReadSettings, columns: Columns) -> Source:
     return extra
 
 
-def open_test(path: Path, settings: ReadSettings, columns: Columns) -> Source:
-    test = open_file(path, settings, columns.features, labelled=False)
-    if not columns.numbered:
-        require(test, [columns.id_name], "`id`")
+def check_test(test: Source, columns: Columns) -> None:
+    """The test rows must have the id, and some feature."""
+    if columns.id_parts or not columns.numbered:
+        require(test, columns.id_parts or [columns.id_name], "`id`")
     features = [name for name in columns.features if name != columns.id_name]
-    if features and not match_names(features, test.names):
+    if features and not match_names([*features, *columns.id_parts], test.names):
         raise InputError(
-            f"{path} has none of the training file's columns ({listing(features)}), only "
+            f"{test.path} has none of the training file's columns ({listing(features)}), only "
             f"{listing(test.names)}. If it is not the test file, name that with `test` under [files]."
         )
-    return test
 
 
-def train_columns(train: Source, settings: ReadSettings) -> Columns:
-    id_name, targets = settings.id or "id", settings.targets
-    if len({fold(name) for name in [id_name, *targets]}) <= len(targets) or not targets:
+def train_columns(train: Source, test: Source | None, settings: ReadSettings) -> Columns:
+    """The roles of the training file's columns."""
+    targets = settings.targets
+    parts = settings.id if isinstance(settings.id, list) else []
+    id_name = _name_of(parts) if parts else str(settings.id or "id")
+    if len({fold(name) for name in [id_name, *parts, *targets]}) <= len(parts) + len(targets) or not targets:
         raise InputError("`id` and `target` in competition.toml must name different columns, each once.")
     require(train, targets, "`target`")
-    if settings.id and train.has_header:
-        require(train, [settings.id], "`id`")
-    configured = match_names([id_name, *targets, *settings.types, *settings.date_formats], train.names)
+    in_test = bool(settings.id and test and (parts or match_names([id_name], test.names)))
+    if parts or (train.has_header and not in_test):
+        require(train, settings.ids, "`id`")
+    configured = match_names(
+        [id_name, *parts, *targets, *settings.types, *settings.date_formats], train.names
+    )
     renamed = {header: name for name, header in configured.items()}
     names = [renamed.get(header, header) for header in train.names]
     if reserved := {ID, ROW}.intersection(names):
@@ -63,8 +71,18 @@ def train_columns(train: Source, settings: ReadSettings) -> Columns:
     # An index saved with the table tells only how the rows happen to be sorted.
     unwanted = {*targets, *({UNNAMED_INDEX} - configured.keys())}
     features = [name for name in names if name not in unwanted]
-    numbered = settings.id is None or id_name not in configured
-    return Columns(id_name, numbered, features if id_name in features else [id_name, *features], targets)
+    return Columns(
+        id_name=id_name,
+        id_parts=parts,
+        numbered=not parts and (not settings.id or id_name not in configured),
+        own_test_ids=in_test,
+        features=features if id_name in features else [id_name, *features],
+        targets=targets,
+    )
+
+
+def _name_of(parts: list[str]) -> str:
+    return JOINER.join(parts) if len(parts) > 1 else f"{parts[0]} (id)"
 
 
 def require(source: Source, names: Sequence[str], why: str) -> None:

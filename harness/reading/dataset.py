@@ -1,5 +1,6 @@
 """A competition's files after reading: Parquet under one schema, with a row key."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -23,10 +24,11 @@ class DataFiles:
     extra: tuple[Path, ...]
     tables: dict[str, tuple[Path, ...]]  # a side table may be split, such as into a train and a test file
     others: dict[str, tuple[Path, ...]] = field(default_factory=dict)  # the tables that no role took
+    labels: Path | None = None
 
     @property
     def by_role(self) -> dict[str, Path]:
-        roles = {"train": self.train, "test": self.test, "sample": self.sample}
+        roles = {"train": self.train, "test": self.test, "sample": self.sample, "labels": self.labels}
         roles |= {f"extra {position}": path for position, path in enumerate(self.extra)}
         for name, paths in self.tables.items():
             roles |= {f"table {name} {n}" if n else f"table {name}": path for n, path in enumerate(paths)}
@@ -49,6 +51,7 @@ class Dataset:
     notes: list[str]  # what the user should hear on every run
     formats: dict[str, Any]  # what the reader needs to read further rows the same way
     table_kinds: dict[str, dict[str, Kind]] = field(default_factory=dict)  # by side table and column
+    id_parts: Sequence[str] = ()  # if the id is made of feature columns; ID joins them with `keys.JOINER`
 
     @property
     def key(self) -> str:

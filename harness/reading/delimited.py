@@ -36,7 +36,9 @@ class TextSource(Source):
         self._start = start = find_start(head, expected)
         self.path = file.path
         self.has_header = start.is_header
-        self.header = column_names(file.path, self._first_cells(), start, expected)
+        cells = self._first_cells()
+        self.unnamed = self.has_header and not cells[0]
+        self.header = column_names(file.path, cells, start, expected)
         super().__init__(file.path, [name for name in self.header if name])
 
     def batches(self) -> Batches:

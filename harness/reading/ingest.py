@@ -1,22 +1,24 @@
 """A competition's files into Parquet under one schema, and new rows under that same schema."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from harness.base.errors import InputError, listing
 from harness.base.files import atomic
 from harness.project.read_settings import ReadSettings
+from harness.reading.arranging import divide, open_train
 from harness.reading.columns import (
     check_declared,
+    check_test,
     column_notes,
     declared_kinds,
     make_part,
     open_extra,
     open_file,
-    open_test,
     require,
     train_columns,
 )
@@ -25,8 +27,10 @@ from harness.reading.dataset import ROW, DataFiles, Dataset, Kind
 from harness.reading.evidence import Evidence
 from harness.reading.formats import open_source
 from harness.reading.header import Expected, match_names
-from harness.reading.ids import with_ids, with_row_numbers
+from harness.reading.identifying import find_id
+from harness.reading.ids import RepeatedId, with_ids, with_row_numbers
 from harness.reading.parts import Part
+from harness.reading.sample import read_sample
 from harness.reading.schema import has_units, infer_kind, is_timestamp
 from harness.reading.sources import Source, Stacked
 from harness.reading.writing import write_parts
@@ -45,7 +49,16 @@ def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> D
         names = [*rows.parts, *table_files.values()]
         staged = {name: publish.enter_context(atomic(directory / name)) for name in names}
         parts = {staged[name]: part for name, part in rows.parts.items()}
-        notes = write_parts(parts, rows.conversions, rows.tables, settings)
+        try:
+            notes = write_parts(parts, rows.conversions, rows.tables, settings)
+        except RepeatedId:
+            if not rows.columns.id_parts:
+                raise
+            # The columns that tell the test rows apart need not do so for the training rows.
+            rows = _Rows(files, settings)
+            rows.numbers_train = True
+            parts = {staged[name]: part for name, part in rows.parts.items()}
+            notes = write_parts(parts, rows.conversions, rows.tables, settings)
         kinds, habits = rows.kinds(), Habits.of(list(parts.values()))
         table_kinds = {}
         for name, source in tables.items():
@@ -66,9 +79,11 @@ def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> D
         aside={name: kind for name, kind in kinds.items() if name not in shared},
         tables=table_files,
         table_kinds=table_kinds,
+        id_parts=rows.columns.id_parts,
         notes=notes + rows.notes(kinds),
         formats={
-            "numbered": rows.columns.numbered,
+            "numbered": rows.numbers_train,
+            "own_ids": rows.columns.own_test_ids if rows.test else bool(settings.id),
             "decimal": habits.mark,
             "dates": {name: habits.dates.get(name, []) for name in kinds if kinds[name] == "date"},
             "blank": rows.blank_columns(),
@@ -80,12 +95,14 @@ def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> D
 
 def read_rows(path: Path, dataset: Dataset, settings: ReadSettings) -> pa.Table:
     """New rows under the dataset's schema: ID and every column of its `kinds`."""
-    id_name, formats = dataset.id_name, dataset.formats
+    id_name = dataset.id_name
+    formats = dataset.formats
     source = open_file(path, settings, [*dataset.kinds, *dataset.aside], labelled=False)
-    may_number = formats["numbered"] or (not source.has_header and dataset.kinds[id_name] == "id")
-    require(source, [name for name in dataset.kinds if name != id_name or not may_number], "the model")
+    parts = dataset.id_parts
+    may_lack_id = formats["numbered"] or parts or (not source.has_header and dataset.kinds[id_name] == "id")
+    require(source, [name for name in dataset.kinds if name != id_name or not may_lack_id], "the model")
     # No model learnt anything from a column that was blank throughout, whatever it holds now.
-    names = [name for name in dataset.kinds if name not in formats["blank"]]
+    names = [name for name in dataset.kinds if name not in formats["blank"] or name in parts]
     with closing(make_part(source, names, settings, dataset.kinds)) as part:
         part.look_ahead()
         batches = list(part.batches())
@@ -93,8 +110,8 @@ def read_rows(path: Path, dataset: Dataset, settings: ReadSettings) -> pa.Table:
         part, dataset.kinds, (), settings, Habits(formats["decimal"], formats["dates"])
     )
     settle_doubts(part, conversion, settings, retypable=False)
-    if settings.id and id_name in part.columns:
-        return pa.concat_tables(with_ids(part, batches, conversion, id_name))
+    if parts or (formats.get("own_ids", settings.id) and id_name in part.columns):
+        return pa.concat_tables(with_ids(part, batches, conversion, id_name, parts))
     return pa.concat_tables(with_row_numbers(batches, conversion, id_name))
 
 
@@ -112,11 +129,19 @@ class _Rows:
     """The train, extra and test files, which share one schema and one sequence of row keys."""
 
     def __init__(self, files: DataFiles, settings: ReadSettings) -> None:
-        train = open_file(files.train, settings, (), labelled=True)
-        self.columns = columns = train_columns(train, settings)
+        train = open_train(files, settings)
+        _require_labels(train, files, settings)
+        sample = None
+        if files.sample and (not settings.id if files.test else settings.test_rows):
+            sample = read_sample(files.sample, settings)
+        train, test = divide(files, settings, train, sample)
+        if sample and test and not settings.id:
+            settings = settings.model_copy(update={"id": find_id(sample, train, test, settings.targets)})
+        self.columns = columns = train_columns(train, test, settings)
         self._settings = settings
+        self.numbers_train = columns.numbered
         self._declared = declared = declared_kinds(settings, columns.features)
-        if columns.numbered or declared.get(columns.id_name, "date") != "date":
+        if columns.numbered or columns.id_parts or declared.get(columns.id_name, "date") != "date":
             declared[columns.id_name] = "id"
 
         labelled = [train, *(open_extra(path, settings, columns) for path in files.extra)]
@@ -125,8 +150,8 @@ class _Rows:
         self.parts = {"train.parquet": self.train}
         self.parts |= {f"extra-{position}.parquet": part for position, part in enumerate(self.extra)}
         self.test = None
-        if files.test:
-            test = open_test(files.test, settings, columns)
+        if test:
+            check_test(test, columns)
             self.test = self.parts["test.parquet"] = make_part(test, columns.features, settings, declared)
 
     def kinds(self) -> dict[str, Kind]:
@@ -139,13 +164,15 @@ class _Rows:
 
     def tables(self, part: Part, conversion: Conversion) -> Iterator[pa.Table]:
         id_name = self.columns.id_name
-        if self.columns.numbered:
-            tables = with_row_numbers(part.batches(), conversion, id_name)
-        elif part in self.extra:
-            # A made-up id must not be mistaken for a real one in a join, so it goes in ID alone.
-            tables = with_row_numbers(part.batches(), conversion, None)
+        has_ids = (
+            self.columns.own_test_ids if part is self.test else part is self.train and not self.numbers_train
+        )
+        if has_ids:
+            tables = with_ids(part, part.batches(), conversion, id_name, self.columns.id_parts)
         else:
-            tables = with_ids(part, part.batches(), conversion, id_name)
+            # A made-up id must not be mistaken for a real one in a join, so beside those it goes in ID alone.
+            has_real_ones = self.columns.own_test_ids or not self.columns.numbered
+            tables = with_row_numbers(part.batches(), conversion, None if has_real_ones else id_name)
         parts = list(self.parts.values())
         row = sum(earlier.rows for earlier in parts[: parts.index(part)])
         for table in tables:
@@ -172,6 +199,23 @@ class _Rows:
         if name == self.columns.id_name:
             return "date" if is_timestamp(self._evidence(name)) else "id"
         return infer_kind(self._evidence(name))
+
+
+def _require_labels(train: Source, files: DataFiles, settings: ReadSettings) -> None:
+    """If the targets lie in a file of their own, the message says so."""
+    if files.labels or match_names(settings.targets, train.names):
+        return
+    for path, *_ in files.others.values():
+        with suppress(InputError):
+            names = open_source(path, settings.encoding, Expected(settings.targets)).names
+            if len(match_names(settings.targets, names)) == len(settings.targets):
+                break
+    else:
+        return
+    raise InputError(
+        f"{train.path} has no column {listing(map(repr, settings.targets))}, but {path.name} has. To join them, "
+        f'set `labels = "{path.name}"` under [files] in competition.toml.'
+    )
 
 
 def _open_table(paths: Sequence[Path], main: Sequence[str], settings: ReadSettings) -> Source:

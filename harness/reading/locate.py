@@ -29,9 +29,12 @@ if TYPE_CHECKING:
 
 # For each role, the usual name and then looser ones, such as `application_train`.
 USUAL_STEMS = {
-    "train": ("train", r"(.*[-_ .])?train(ing)?([-_ ]?(data|set))?"),
+    "train": ("train", r"(.*[-_ .])?train(ing)?([-_ ]?(data|set))?", r"(.*[-_ .])?train(ing)?[-_ .].*"),
     "test": ("test", r"(.*[-_ .])?test(ing)?([-_ ]?(data|set))?"),
-    "sample": (r"sample[-_ ]?submission", r"gender_submission|.*sample.?submi.*|submission.?(sample|format)"),
+    "sample": (
+        r"sample[-_ ]?submission",
+        r"gender_submission|.*sample.?submi.*|.*submission.?(sample|format|example|template)|example.?submission",
+    ),
 }
 TRAIN_WORD = r"train(ing)?"
 ANSWERS = r"(.*\.)?answers(\..*)?"
@@ -109,11 +112,16 @@ def _choose(found: _Listing, files: FileNames, search: bool = True) -> DataFiles
         table: [found.named(name, f"tables.{table}") for name in names]
         for table, names in files.side_tables.items()
     }
-    chosen = {role: found.named(name, role) for role in USUAL_STEMS if (name := getattr(files, role))}
+    chosen = {
+        role: found.named(name, role) for role in (*USUAL_STEMS, "labels") if (name := getattr(files, role))
+    }
     taken = {*extra, *chain(*tables.values()), *chosen.values()}
     free = [name for name in found.names if search and name not in taken and not _matches(ANSWERS, name)]
     for role in USUAL_STEMS:
-        if role not in chosen and (name := _usual(found.location, role, free)):
+        twins = [name for name in free if role == "test" and _are_twins(chosen.get("train", ""), name)]
+        if role not in chosen and (
+            name := twins[0] if len(twins) == 1 else _usual(found.location, role, free)
+        ):
             chosen[role] = name
             free.remove(name)
     if "train" not in chosen:
@@ -124,6 +132,7 @@ def _choose(found: _Listing, files: FileNames, search: bool = True) -> DataFiles
         train=paths["train"],
         test=paths.get("test"),
         sample=paths.get("sample"),
+        labels=paths.get("labels"),
         extra=tuple(map(found.fetch, extra)),
         tables={table: tuple(map(found.fetch, names)) for table, names in tables.items()},
         others={table: tuple(map(found.fetch, names)) for table, names in _paired(free).items()},
@@ -136,6 +145,15 @@ def _stem(name: str) -> str:
 
 def _matches(pattern: str, name: str) -> bool:
     return re.fullmatch(pattern, _stem(name)) is not None
+
+
+def is_named_like_labels(name: str) -> bool:
+    """Whether a file is named like `train_labels.csv` or `y_train.csv`."""
+    return _matches(r"(.*[-_ .])?(labels?|targets?|y)([-_ .].*)?", name)
+
+
+def _are_twins(train: str, test: str) -> bool:
+    return _stem(train) != _stem(test) == re.sub(TRAIN_WORD, "test", _stem(train))
 
 
 def _paired(names: list[str]) -> dict[str, list[str]]:
@@ -155,6 +173,7 @@ def _paired(names: list[str]) -> dict[str, list[str]]:
 def _usual(location: Path, role: str, names: list[str]) -> str | None:
     for pattern in USUAL_STEMS[role]:
         matching = [name for name in names if _matches(pattern, name)]
+        matching = [name for name in matching if not is_named_like_labels(name)] or matching
         if len(matching) > 1:
             raise _undecided(location, role, matching)
         if matching:

@@ -53,20 +53,23 @@ class Part:
 
     def cite(self, name: str, pick: Callable[[Cells], pa.Array]) -> str:
         """The first few cells of a column that `pick` flags, each with its line."""
+        return self.cite_rows(lambda batch: batch.columns[name].text, lambda batch: pick(batch.columns[name]))
+
+    def cite_rows(self, shown: Callable[[Batch], pa.Array], pick: Callable[[Batch], pa.Array]) -> str:
+        """The first few rows that `pick` flags, each with its value of `shown` and its line."""
         found: list[tuple[int, str | None]] = []
         with closing(self._read()) as batches:
             for batch in batches:
-                cells = batch.columns[name]
-                rows = pc.indices_nonzero(pick(cells))[: SHOWN + 1].to_pylist()
-                found += [(batch.start + row, cells.text[row].as_py()) for row in rows]
+                rows = pc.indices_nonzero(pick(batch))[: SHOWN + 1].to_pylist()
+                found += [(batch.start + row, shown(batch)[row].as_py()) for row in rows]
                 if len(found) > SHOWN:
                     break
         places = self.source.places([row for row, _ in found[:SHOWN]]) if found else []
-        shown = [
+        cited = [
             place if value is None else f"{value[:40]!r} on {place}"
             for place, (_, value) in zip(places, found, strict=False)
         ]
-        return ", ".join(shown) + (" and more" if len(found) > SHOWN else "")
+        return ", ".join(cited) + (" and more" if len(found) > SHOWN else "")
 
     def _read(self) -> Generator[Batch, None, None]:
         start = 0

@@ -20,6 +20,7 @@ Batches = Generator[pa.RecordBatch, None, None]
 class Source(ABC):
     separator = ","  # also says how numbers are likely to be spelt
     has_header = True
+    unnamed = False  # the header leaves the first column blank
 
     def __init__(self, path: Path, names: list[str]) -> None:
         check_width(path, len(names))

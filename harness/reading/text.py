@@ -1,7 +1,8 @@
 """Small tables whose spelling matters: sample submissions, submissions, answers, imported predictions."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ from harness.base.errors import InputError
 from harness.reading.cells import Cells
 from harness.reading.formats import ParquetSource, open_source
 from harness.reading.header import Expected
+from harness.reading.sources import Source
 from harness.reading.streams import open_bytes
 
 
@@ -19,23 +21,29 @@ def read_text(path: Path, expect: Sequence[str] = (), encoding: str = "utf-8") -
 
     The header is the line that holds most of `expect`, in any letter case, or else the first that could be.
     """
-    source = open_source(path, encoding, Expected(expect))
-    schema = pa.schema([(name, pa.string()) for name in source.names])
-    batches = [
-        pa.record_batch([Cells(column).text for column in batch.columns], schema=schema)
-        for batch in source.batches()
-    ]
-    return pa.Table.from_batches(batches, schema)
+    return as_text(open_source(path, encoding, Expected(expect)))
 
 
-def require_plain_csv(path: Path, header: Sequence[str], rows: int) -> None:
+def as_text(source: Source, names: Sequence[str] | None = None, head: bool = False) -> pa.Table:
+    """The columns `names`, or all, as strings. With `head`, only the first batch of rows."""
+    schema = pa.schema([(name, pa.string()) for name in (source.names if names is None else names)])
+    with closing(source.batches()) as batches:
+        filled = islice((batch for batch in batches if batch.num_rows), 1 if head else None)
+        texts = [
+            pa.record_batch([Cells(batch[name]).text for name in schema.names], schema=schema)
+            for batch in filled
+        ]
+    return pa.Table.from_batches(texts, schema)
+
+
+def require_plain_csv(path: Path, header: Sequence[str], rows: int, has_header: bool = True) -> None:
     """Our reader forgives what a leaderboard's does not. A plain one must find a table of the same shape."""
-    if isinstance(open_source(path, "utf-8", Expected(header)), ParquetSource):
+    if isinstance(open_source(path, "utf-8", Expected(header, positions=True)), ParquetSource):
         return
     with suppress(pa.ArrowInvalid), open_bytes(path) as stream:
         plain = pyarrow.csv.read_csv(
             stream,
-            pyarrow.csv.ReadOptions(use_threads=False),
+            pyarrow.csv.ReadOptions(use_threads=False, autogenerate_column_names=not has_header),
             pyarrow.csv.ParseOptions(newlines_in_values=True),
         )
         if plain.shape == (rows, len(header)):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,15 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.base.errors import InputError, listing, suggest
-from harness.project.read_settings import ReadSettings
-from harness.reading.cells import Cells
-from harness.reading.dataset import DataFiles
-from harness.reading.formats import open_source
-from harness.reading.header import Expected, fold, match_names
+from harness.reading import keys
+from harness.reading.arranging import is_unlabelled
+from harness.reading.header import fold, match_names
+from harness.reading.identifying import find_id
+from harness.reading.sample import Sample
 from harness.reading.sources import Source
 from harness.reading.spellings import MARKERS
+from harness.reading.text import as_text
+from harness.task.fields import class_columns
 from harness.task.labels import MAX_CLASSES, canonical
-from harness.task.layout import class_columns
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])id$)|[a-z]I[dD]$")
 TARGET_NAMES = ("target", "label")
@@ -30,54 +30,50 @@ class Headers:
     """The files' column names, before anything is configured."""
 
     train: Source
-    test: list[str] | None
-    sample: list[str] | None
-
-    @classmethod
-    def of(cls, files: DataFiles, settings: ReadSettings) -> "Headers":
-        known = [*filter(None, [settings.id]), *settings.targets, *(settings.columns or ())]
-        sample = None
-        if files.sample and files.test:
-            sample = open_source(files.sample, settings.encoding, Expected(known)).names
-        expected = Expected([*known, *(sample or ())], settings.columns, settings.targets, labelled=True)
-        train = open_source(files.train, settings.encoding, expected)
-        expected = Expected([*known, *train.names], settings.columns, settings.targets)
-        test = open_source(files.test, settings.encoding, expected).names if files.test else None
-        return cls(train, test, sample)
+    test: Source | None
+    sample: Sample | None
 
     @cached_property
-    def _head(self) -> pa.RecordBatch:
-        with closing(self.train.batches()) as batches:
-            if (head := next(batches, None)) is None:
-                raise InputError(f"{self.train.path} has no rows.")
-            return head
+    def _head(self) -> pa.Table:
+        return _first_rows(self.train)
+
+    @cached_property
+    def _test_head(self) -> pa.Table:
+        return _first_rows(self.test) if self.test else self._head
 
     def values(self, name: str) -> pa.Array:
         """The different values in the training file's first rows."""
-        return pc.unique(Cells(self._head[name]).text.drop_null())
+        return pc.unique(self._head[name].drop_null())
 
     def tells_rows_apart(self, name: str) -> bool:
-        return len(self.values(name)) == len(self._head)
-
-    @cached_property
-    def shared(self) -> list[str]:
-        names = self.train.names
-        return names if self.test is None else list(match_names(names, self.test))
+        """Whether a column differs in all first rows, in each file that has it."""
+        heads = ((head, match_names([name], head.column_names)) for head in (self._head, self._test_head))
+        return all(len(pc.unique(head[own[name]].drop_null())) == len(head) for head, own in heads if own)
 
     @cached_property
     def train_only(self) -> list[str]:
-        shared = set(self.shared)
-        return [name for name in self.train.names if name not in shared]
+        """The columns that the test rows lack, or else those that they leave blank."""
+        shared = match_names(self.train.names, self._test_head.column_names)
+        blank = [
+            name
+            for name, own in shared.items()
+            if self.test
+            and pc.all(is_unlabelled(self._test_head[own])).as_py()
+            and len(self.values(name)) > 1
+        ]
+        return [name for name in self.train.names if name not in shared] or blank
 
-    def predicted(self, id_name: str | None) -> list[str]:
-        """The sample's columns but its id."""
-        sample = self.sample or [""]
-        others = [name for name in sample if id_name is None or fold(name) != fold(id_name)]
-        return others if len(others) < len(sample) else sample[1:]
+    def predicted(self, ids: Sequence[str]) -> list[str]:
+        """The sample's columns but its ids."""
+        if not (self.sample and self.test and self.sample.has_header):
+            return []
+        own = list(match_names(ids, self.sample.names).values()) or self.sample.id_like[:1]
+        return [name for name in self.sample.names if name not in own]
 
     def spelt(self, names: Sequence[str], flag: str) -> list[str]:
         """`names` as the training file spells them."""
-        found = match_names(names, self.train.names)
+        known = [*self.train.names, *(self.test.names if self.test and flag == "--id" else ())]
+        found = match_names(names, known)
         for name in names:
             if name not in found:
                 raise InputError(
@@ -87,30 +83,48 @@ class Headers:
         return list(found.values())
 
 
-def guess_id(headers: Headers, targets: Sequence[str]) -> tuple[str | None, str]:
-    """The id column, if there is one, and the reason."""
-    shared = [name for name in headers.shared if name not in targets]
-    if in_sample := list(match_names(headers.sample or (), shared).values()):
-        return in_sample[0], "the sample and both files have it"
-    if headers.sample is None:
-        for name in dict.fromkeys([*match_names(["id"], shared).values(), *shared[:1]]):
+def _first_rows(source: Source) -> pa.Table:
+    if not len(head := as_text(source, head=True)):
+        raise InputError(f"{source.path} has no rows.")
+    return head
+
+
+def guess_id(headers: Headers, targets: Sequence[str]) -> tuple[str | list[str] | None, str]:
+    """The `id` setting, if the rows have an id, and the reason."""
+    if headers.sample and headers.test:
+        found = find_id(headers.sample, headers.train, headers.test, targets)
+        if isinstance(found, list):
+            return found, "the sample's ids are made of these columns, which stay features"
+        if found:
+            return found, "the sample has its values"
+    else:
+        columns = [name for name in (headers.test or headers.train).names if name not in targets]
+        for name in dict.fromkeys([*match_names(["id"], columns).values(), *columns[:1]]):
             if ID_NAME.search(name) and headers.tells_rows_apart(name):
-                return name, "named like one, and different in every row; --id names another"
+                return headers.spelt([name], "--id")[
+                    0
+                ], "named like one, and different in every row; --id names another"
     return None, "no column looks like one, so rows are numbered from 1; --id names one"
 
 
-def guess_targets(headers: Headers, id_name: str | None) -> tuple[list[str], str]:
+def guess_targets(headers: Headers, ids: Sequence[str]) -> tuple[list[str], str]:
     """The target columns and the reason."""
-    asked, candidates = headers.predicted(id_name), headers.train_only
+    asked = headers.predicted(ids)
+    candidates = headers.train_only
     if asked:
         # A test file may hold the target too, left blank.
-        if len(named := match_names(asked, candidates or headers.train.names)) == len(asked):
-            return list(named.values()), "the sample asks for it"
+        for among in (candidates, headers.train.names):
+            # A sample may repeat columns of the test file, too.
+            named = match_names(asked, among)
+            if named and len(match_names(asked, headers.train.names)) == len(asked):
+                return list(named.values()), "the sample asks for it"
         prefixes = [name for name in candidates if _column_per_class(headers, name, _starting(asked, name))]
         if prefixes and {column for name in prefixes for column in _starting(asked, name)} == set(asked):
             return prefixes, "the sample has a column for each class"
         if len(classed := [name for name in candidates if _column_per_class(headers, name, asked)]) == 1:
             return classed, "the sample has a column for each class"
+    if len(listed := _listed_in_rows(headers, candidates)) > 1:
+        return listed, "the sample has a row for each"
     if len(candidates) == 1:
         return candidates, "the only column that the test file lacks"
     if len(named := match_names(TARGET_NAMES, candidates or headers.train.names)) == 1:
@@ -122,6 +136,17 @@ def guess_targets(headers: Headers, id_name: str | None) -> tuple[list[str], str
     )
 
 
+def _listed_in_rows(headers: Headers, candidates: Sequence[str]) -> list[str]:
+    """The `candidates` that a long sample names, each in an equal share of its rows."""
+    if not headers.sample or len(headers.sample.names) < 2:
+        return []
+    cells = keys.joined(headers.sample.table.columns[:-1])
+    patterns = {name: rf"(^|[^\pL\pN]){re.escape(name)}($|[^\pL\pN])" for name in candidates}
+    counts = {name: pc.sum(pc.match_substring_regex(cells, each)).as_py() for name, each in patterns.items()}
+    listed = [name for name in candidates if counts[name]]
+    return listed if all(counts[name] * len(listed) >= len(cells) for name in listed) else []
+
+
 def _starting(names: Sequence[str], prefix: str) -> list[str]:
     return [name for name in names if fold(name).startswith(fold(prefix))]
 
@@ -131,9 +156,9 @@ def _column_per_class(headers: Headers, target: str, columns: Sequence[str]) -> 
     return 2 <= len(values) <= len(columns) and class_columns(values.to_pylist(), columns) is not None
 
 
-def guess_metric(headers: Headers, id_name: str | None, targets: Sequence[str]) -> tuple[str, str]:
+def guess_metric(headers: Headers, ids: Sequence[str], targets: Sequence[str]) -> tuple[str, str]:
     """Only a column per class points to one metric. For the rest, a wrong guess would cost places unseen."""
-    asked = headers.predicted(id_name)
+    asked = headers.predicted(ids)
     if len(targets) == 1 and _column_per_class(headers, targets[0], asked):
         return "log_loss", "the sample has a probability for each class; --metric names another"
     raise InputError(
