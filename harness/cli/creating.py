@@ -22,7 +22,10 @@ def new(
     ] = None,
     metric: Annotated[str | None, typer.Option(help="Such as accuracy, auc, log_loss or rmse.")] = None,
     target: Annotated[list[str] | None, typer.Option(metavar="COLUMN ...", help="What to predict.")] = None,
-    id_column: Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="What names a row.")] = None,
+    id_columns: Annotated[
+        list[str] | None,
+        typer.Option("--id", metavar="COLUMN", help="What names a row. Repeat it for several."),
+    ] = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any key of competition.toml.")
     ] = None,
@@ -40,7 +43,7 @@ def new(
         kaggle=kaggle,
         metric=metric,
         target=[*(target or ()), *context.args],
-        id=id_column,
+        id=id_columns[0] if id_columns and len(id_columns) == 1 else id_columns,
         settings=parse_settings(settings or ()),
     )
     emit(created, as_json)

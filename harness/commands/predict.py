@@ -86,4 +86,4 @@ def _predicted(store: Store, record: Run, file: Path, template: Template) -> pd.
         finished = predictor.finishing.finished(predictor.task, outputs)
     for warning in predictor.warnings:
         say(f"Warning: {warning}")
-    return template.frame(ids, finished)
+    return template.frame(ids, finished, list(predictor.task.by_target(outputs)))

@@ -18,7 +18,7 @@ from harness.project.store import Store
 from harness.reading.dataset import ID, Dataset
 from harness.specs import Metric, Target
 from harness.task.folds import Plan, Scheme, load_splitter, make_plan
-from harness.task.labels import checked_weights, define_target, encode
+from harness.task.labels import checked_weights, define_target, encode, one_spelling
 from harness.task.structure.clocks import as_times
 from harness.task.structure.copies import copied_extra_rows
 from harness.task.structure.probe import Probe
@@ -53,6 +53,10 @@ def read_labels(
     if derived is None:
         columns = read_columns(dataset.paths, config.targets)
         texts = {name: text[: dataset.labelled_rows] for name, text in columns.items()}
+        if metric.needs != "value":
+            texts = {
+                name: one_spelling(name, text, dataset.train_rows, config) for name, text in texts.items()
+            }
     else:
         source = _file_column(dataset, config, derived.source, f"The target {derived.name!r}")
         if (

@@ -1,11 +1,12 @@
 """A stored run's labels, metric and folds, ready to score predictions again."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 from harness.base.errors import InputError
+from harness.base.files import read_json
 from harness.experiment.experiment import Experiment, open_experiment
 from harness.experiment.request import Request
 from harness.project.config import Config, Ensembling
@@ -30,6 +31,7 @@ def reopened(
     kept = {key: getattr(then, key) for key in SCORING} | {"ensemble": _for_blending(request.config.ensemble)}
     # The record holds whatever was chosen for the run's folds, so nothing is left to choose.
     kept["cv"] = then.cv.model_copy(update={"auto": False})
+    kept["classes"] = then.classes or _stored_classes(store, run)
     with open_experiment(
         replace(request, config=request.config.model_copy(update=(settings or {}) | kept))
     ) as experiment:
@@ -39,6 +41,15 @@ def reopened(
                 f"Pass --data if its files have moved, or else start again: harness run {run.competition}"
             )
         yield experiment
+
+
+def _stored_classes(store: Store, run: Run) -> list[str] | None:
+    """A single target's classes, in the order of the run's predictions."""
+    described = store.plans / run.keys["plan"] / "plan.json"
+    with suppress(OSError, ValueError):
+        (target,) = read_json(described)["targets"]
+        return target["classes"] or None
+    return None
 
 
 def _for_blending(settings: Ensembling) -> Ensembling:

@@ -17,7 +17,9 @@ from harness.experiment.request import Request
 from harness.project.read_settings import ReadSettings
 from harness.reading.dataset import Dataset
 from harness.reading.ingest import read_dataset
-from harness.task.layout import make_template
+from harness.reading.sample import Sample, read_sample
+from harness.task.layout import plain_template, sample_template
+from harness.task.positive import find_positive, is_open
 from harness.task.structure import Structure, find_structure
 from harness.task.structure.spelling import respelt
 from harness.task.submission import Template
@@ -59,12 +61,19 @@ class Survey:
         """The submission's layout. None without a test file: then the folds say which rows are predicted."""
         if not self.dataset.test_rows:
             return None
-        config = self.request.config
-        # The sample submission says nothing about a derived target.
-        is_derived = [target.name for target in self.task.targets] != config.targets
-        sample = None if is_derived else self.request.files.sample
         test_ids = self.ids[self.dataset.labelled_rows :]
-        return make_template(self.task, self.dataset.id_name, test_ids, sample, config.encoding)
+        sample = _sample(self.request, self.task)
+        if sample is None:
+            return plain_template(self.task, self.dataset, test_ids)
+        return sample_template(self.task, self.dataset, test_ids, sample, self.request.config.submission)
+
+
+def _sample(request: Request, task: Task) -> Sample | None:
+    """The sample submission, which says nothing about a derived target."""
+    is_derived = [target.name for target in task.targets] != request.config.targets
+    return (
+        None if is_derived or not request.files.sample else read_sample(request.files.sample, request.config)
+    )
 
 
 def load_dataset(request: Request) -> Dataset:
@@ -104,6 +113,10 @@ def open_survey(
             ids = read_ids(dataset)
             derived = list(registry.collect("harness_target", competition=competition).values())
             task, labels = read_labels(dataset, config, metric, derived[-1] if derived else None, ids)
+            if config.positive is None and config.classes is None and not derived and is_open(task):
+                positive = find_positive(task, labels, _sample(request, task), submits=dataset.test_rows > 0)
+                config = config.model_copy(update={"positive": positive})
+                task, labels = read_labels(dataset, config, metric, None, ids)
             if structure is None:
                 structure, config = find_structure(dataset, config, task, labels)
             yield Survey(

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
 from harness.base.errors import InputError
 from harness.base.files import file_digest
 from harness.experiment.request import Request
@@ -10,8 +13,11 @@ from harness.project.options import Options
 from harness.project.records import CONSTANT, Run
 from harness.project.store import Store
 from harness.project.workspace import Folder
-from harness.reading.text import read_text, require_plain_csv
-from harness.task.submission import Field, Template
+from harness.reading.header import match_names
+from harness.reading.sample import Sample, read_sample
+from harness.task.fields import Field
+from harness.task.labels import parse_numbers
+from harness.task.submission import Template
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ def checked(folder: Folder, file: Path | str | None, run: Run | None = None) -> 
     store = Store(folder)
     candidate = _of_run(run or store.load_run()) if file is None else _of_file(store, Path(file).absolute())
     template = _template(store, candidate.run)
-    require_plain_csv(candidate.path, template.header, template.check(candidate.path))
+    template.check(candidate.path, plain=True)
     return candidate
 
 
@@ -96,14 +102,31 @@ def _template(store: Store, run: Run | None) -> Template:
             f"{folder.data} has no sample submission of Kaggle's to check the file against. "
             f"Get it with: harness download {folder.name}"
         )
-    return _sample_template(request.files.sample, request.config.id or "", request.config.encoding)
+    return _sample_template(read_sample(request.files.sample, request.config), request.config.ids)
 
 
-def _sample_template(path: Path, id_name: str, encoding: str) -> Template:
+def _sample_template(sample: Sample, ids: list[str]) -> Template:
     """What the sample shows by itself: the columns, the ids, and which columns hold numbers."""
-    sample = read_text(path, [id_name], encoding)
-    header = sample.column_names
-    id_name = next((name for name in header if name.casefold() == id_name.casefold()), header[0])
-    numbers = [Field(name, "value", 0, []) for name in header if name != id_name]
-    fields = [_AnyText(f.name, "ranking", 0, []) if f.wrong(sample[f.name]).any() else f for f in numbers]
-    return Template(header, id_name, fields, sample[id_name])
+    table = sample.table
+    id_columns = list(match_names(ids, sample.names).values()) or sample.id_like[:1]
+    if id_columns and not sample.id_like:  # a long sample names the target beside the id
+        id_columns += [
+            name for name in sample.names[:-1] if name not in id_columns and not _are_numbers(table[name])
+        ]
+    fields = [
+        Field(name, "value", 0, []) if _are_numbers(table[name]) else _AnyText(name, "ranking", 0, [])
+        for name in sample.names
+        if name not in id_columns
+    ]
+    return Template(
+        header=sample.names,
+        spellings={name: [position] for position, name in enumerate(id_columns)},
+        fields=fields,
+        ids=table[0],
+        kept=table.select(id_columns),
+        has_header=sample.has_header,
+    )
+
+
+def _are_numbers(cells: pa.ChunkedArray) -> bool:
+    return bool(np.isfinite(parse_numbers(cells)).all())

@@ -59,7 +59,7 @@ def publish(
         raise InputError(f"{task.metric.name} is undefined on the validated rows. Check the metric and [cv].")
     finished = ensemble.submitted.finishing.finished(task, ensemble.test)
     results = _results(experiment, outcomes, ensemble, [*models, *stackers])
-    run_id, path, keys = _write_submission(experiment, finished, results, origins)
+    run_id, path, keys = _write_submission(experiment, finished, ensemble.test, results, origins)
     save_plan(store, experiment.plan_key, task, experiment.labels, experiment.plan, experiment.ids)
     keys["ensemble"] = _save_ensemble(experiment, run_id, ensemble)
     keys["harness"] = harness_digest()  # with the next, says why a refit may come out otherwise
@@ -107,13 +107,17 @@ def withdraw(store: Store, run: Run) -> None:
 
 
 def _write_submission(
-    experiment: Experiment, finished: list[np.ndarray], results: list[ModelResult], origins: Origins | None
+    experiment: Experiment,
+    finished: list[np.ndarray],
+    outputs: np.ndarray,
+    results: list[ModelResult],
+    origins: Origins | None,
 ) -> tuple[str, Path, dict[str, str]]:
     """The run's id, its checked submission and its stored parts. Equal work gets an equal id."""
     store, template = experiment.store, experiment.template
     with store.scratch() as scratch:
         draft = scratch / "submission.csv"
-        template.write(draft, experiment.test_ids, finished)
+        template.write(draft, experiment.test_ids, finished, list(experiment.task.by_target(outputs)))
         template.check(draft)
         keys = {"dataset": experiment.dataset.key, "plan": experiment.plan_key}
         keys["template"] = template.save(store.templates, scratch)

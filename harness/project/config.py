@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from harness.base.errors import InputError, suggest
-from harness.project.read_settings import FileNames, ReadSettings, Section
+from harness.project.read_settings import FileNames, ReadSettings, Section, SubmissionSettings
 
 MAX_FOLDS = 100
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -107,7 +107,12 @@ class Config(ReadSettings, Recipe):
         return [*self.drop, *filter(None, (self.weight, group, cv.column))]
 
 
-SECTIONS: dict[object, type[Section]] = {"cv": CrossValidation, "ensemble": Ensembling, "files": FileNames}
+SECTIONS: dict[object, type[Section]] = {
+    "cv": CrossValidation,
+    "ensemble": Ensembling,
+    "files": FileNames,
+    "submission": SubmissionSettings,
+}
 
 
 def load_config(path: Path, recipe: str | None = None, overrides: dict[str, Any] | None = None) -> Config:

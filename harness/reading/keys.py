@@ -1,9 +1,8 @@
 """Ids as values: of several columns, spelt in another way, or joined into one cell."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -48,9 +47,15 @@ def same_values(first: Text, second: Text) -> bool:
 def affixes(ids: Text) -> tuple[str, str]:
     """The letters and marks that all ids start and end with, such as `test_` and `.jpg`."""
     probe = spread(ids)
-    prefix = os.path.commonprefix(probe).rstrip("0123456789")
-    suffix = os.path.commonprefix([each[len(prefix) :][::-1] for each in probe]).rstrip("0123456789")
+    prefix = _common_start(probe).rstrip("0123456789")
+    suffix = _common_start([each[len(prefix) :][::-1] for each in probe]).rstrip("0123456789")
     return prefix, suffix[::-1]
+
+
+def _common_start(texts: list[str]) -> str:
+    return "".join(
+        letters[0] for letters in takewhile(lambda each: len(set(each)) == 1, zip(*texts, strict=False))
+    )
 
 
 def bare(ids: Text) -> Text:

@@ -1,6 +1,7 @@
 """From the target columns' text to a task and its labels. The metric decides which task."""
 
 import re
+from collections import Counter
 from decimal import Decimal, InvalidOperation
 
 import numpy as np
@@ -27,6 +28,46 @@ def canonical(label: object) -> Decimal | str:
         return text
     is_code = re.search(r"^0\d|\.\d*[1-9]0+$|_", text)  # 007 is not 7, nor 1.10 the same class as 1.1
     return value if value.is_finite() and not is_code else text
+
+
+def one_spelling(name: str, text: pa.ChunkedArray, train_rows: int, config: Config) -> pa.ChunkedArray:
+    """The labels with one spelling for each class: the one in `classes`, or else the training file's commonest.
+
+    Spaces and a full stop at the end never tell classes apart. Letter case may, so within the training
+    file it is asked about.
+    """
+    spellings = pc.unique(text.drop_null()).to_pylist()
+    if len(spellings) > MAX_CLASSES:
+        return text
+    counts = Counter(
+        {each["values"]: each["counts"] for each in pc.value_counts(text[:train_rows]).to_pylist()}
+    )
+    listed = list(map(str, config.classes or ()))
+    words = [label for label in spellings if isinstance(canonical(label), str) or label[-1] == "."]
+    kept: dict[Decimal | str, str] = {}
+    for label in [*listed, *sorted(spellings, key=lambda each: -counts[each])]:
+        first = kept.setdefault(_class_of(label), label)
+        differs = canonical(_plain(first)) != canonical(_plain(label))
+        if differs and counts[first] and counts[label] and not listed:
+            raise InputError(
+                f"The target {name!r} has the classes {first!r} and {label!r}, which differ only in letter case. "
+                "Spell them alike, or list the real `classes` in competition.toml: one of the two to merge them, "
+                "or both to keep them apart."
+            )
+    respelt = [
+        kept[_class_of(label)] if label in words and label not in listed else label for label in spellings
+    ]
+    if respelt == spellings:
+        return text
+    return pa.chunked_array([pa.array(respelt)]).take(pc.index_in(text, pa.array(spellings)))
+
+
+def _plain(label: str) -> str:
+    return " ".join(label.split()).removesuffix(".") or label
+
+
+def _class_of(label: str) -> Decimal | str:
+    return canonical(_plain(label).casefold())
 
 
 def define_target(name: str, text: pa.ChunkedArray, metric: Metric, config: Config) -> TargetColumn:

@@ -57,14 +57,18 @@ def named_class(name: str, target: TargetColumn) -> str | None:
     return found[0] if found else None
 
 
+def is_open(task: Task) -> bool:
+    """Whether it is a single target of two classes, and custom does not say which is positive."""
+    target = task.targets[0]
+    return len(task.targets) == 1 and target.kind == "binary" and not _is_customary(target.classes)
+
+
 def find_positive(task: Task, labels: Labels, sample: Sample | None, submits: bool) -> str | None:
-    """The positive class of a single target, where custom does not settle it and the result depends on it.
+    """The positive class of a task that `is_open`. It is asked for if no file says and a result depends on it.
 
     `submits` says whether there are test rows.
     """
     target = task.targets[0]
-    if len(task.targets) > 1 or target.kind != "binary" or _is_customary(target.classes):
-        return None
     columns = [name for name in sample.names if name not in sample.id_like] if sample else []
     named = {each for name in columns if (each := named_class(name, target))}
     if len(named) == 1:

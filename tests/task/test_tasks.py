@@ -12,7 +12,7 @@ from harness.experiment.experiment import open_experiment
 from harness.experiment.lineup import chosen_models
 from harness.experiment.request import Request
 from harness.project.options import Options
-from harness.task.layout import class_columns
+from harness.task.fields import class_columns
 from harness_plugins import metrics as built_in
 
 TARGETS = {

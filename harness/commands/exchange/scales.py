@@ -6,8 +6,8 @@ import pyarrow as pa
 
 from harness.base.errors import InputError, listing
 from harness.reading.header import match_names
+from harness.task.fields import class_columns
 from harness.task.labels import parse_numbers
-from harness.task.layout import class_columns
 from harness.task.task import TargetColumn, Task
 
 SUM_TOLERANCE = 0.02  # for probabilities that were rounded

@@ -57,11 +57,13 @@ def guess_test_rows(
     train: Source, sample: Sample, settings: ReadSettings
 ) -> tuple[str, str | list[str], str] | None:
     """For a competition without a test file: its `test_rows`, its `id`, and the reason."""
-    asked = match_names(settings.targets or sample.names[-1:], train.names).values()
+    asked = list(match_names(settings.targets or sample.names[-1:], train.names).values())
     columns = [name for name in train.names if name not in asked]
     named = list(match_names(settings.ids, columns).values()) or named_in(sample, columns)
     if not named or len(match_names(named, sample.names)) < len(named):
         parts = list(split_ids(sample, train, named or columns, every=bool(named)))
+        if parts and asked and pc.sum(is_unlabelled(as_text(train, asked)[0])).as_py() == len(sample.table):
+            return "unlabelled", parts, "as many rows of the training file lack a label as the sample lists"
         return ("sample", parts, "the sample's ids are made of training columns") if parts else None
     table = as_text(train, [*named, *asked])
     listed = pc.is_in(keys.loose(key_of(table, named)), pc.unique(keys.loose(key_of(sample.table, named))))

@@ -14,6 +14,7 @@ from harness.base.display import Displayable, Grid
 from harness.base.errors import InputError, listing
 from harness.base.files import digest
 from harness.base.importing import Importer
+from harness.commands.new.arrangement import guess_labels, guess_test_rows
 from harness.commands.new.guessing import Headers, guess_id, guess_metric, guess_targets, metric_advice
 from harness.commands.new.placing import place
 from harness.commands.new.writing import config_text, plugin_text
@@ -25,8 +26,11 @@ from harness.project.config import Config, validated
 from harness.project.options import Options
 from harness.project.store import Store
 from harness.project.workspace import BUNDLED, CONFIG_FILE, Folder, check_name, find_workspace
+from harness.reading.arranging import divide, open_train
 from harness.reading.dataset import DataFiles
+from harness.reading.header import match_names
 from harness.reading.locate import locate
+from harness.reading.sample import read_sample
 from harness.reading.streams import table_stem
 from harness.specs import names
 
@@ -70,7 +74,7 @@ class _Draft:
     def decide(self, key: str, value: Any, why: str) -> None:
         self.decisions.append((key, listing(names(value), 12) if value else "none", why))
         if value:
-            self.settings[key] = value[0] if isinstance(value, list) and len(value) == 1 else value
+            self.settings[key] = value[0] if key == "target" and len(value) == 1 else value
 
     def write(self, config: str, plugin: str) -> None:
         (self.directory / CONFIG_FILE).write_text(config, encoding="utf-8")
@@ -93,7 +97,7 @@ def new(
     kaggle: str | None = None,
     metric: str | None = None,
     target: str | Sequence[str] | None = None,
-    id: str | None = None,
+    id: str | list[str] | None = None,
     settings: Mapping[str, Any] | None = None,
     workspace: Path | str | None = None,
 ) -> Created:
@@ -160,7 +164,14 @@ def _without_data(draft: _Draft) -> None:
 
 def _from_source(draft: _Draft, source: Path) -> None:
     data, files = draft.directory / "data", draft.reading.files
-    named = [files.train, files.test, files.sample, *files.extra, *chain(*files.side_tables.values())]
+    named = [
+        files.train,
+        files.test,
+        files.sample,
+        files.labels,
+        *files.extra,
+        *chain(*files.side_tables.values()),
+    ]
     if linked := place(source, data, filter(None, named)):
         draft.notes.append(f"Linked, not copied, so keep the originals: {listing(linked)}.")
     placed = list(data.iterdir())
@@ -200,12 +211,33 @@ def _explained(data: Path, origin: Path) -> Iterator[None]:
 def _from_files(draft: _Draft, data: Path, origin: Path) -> None:
     folder = draft.folder
     with _explained(data, origin):
-        files = locate(data, draft.reading, draft.store.unpacked)
-        _describe_files(draft, data, files)
-        _decide_columns(draft, Headers.of(files, draft.reading))
+        files, headers = _arranged(draft, data)
+        _decide_columns(draft, headers)
         found = survey(Request(folder, Options(), validated(draft.settings, "--set"), draft.store, files))
         _describe_task(draft, found, files)
     draft.write(config_text(draft.ordered, found.structure.findings), plugin_text(folder.name, found))
+
+
+def _arranged(draft: _Draft, data: Path) -> tuple[DataFiles, Headers]:
+    """Decides which file has which role, and where the test rows are."""
+    files = locate(data, draft.reading, draft.store.unpacked)
+    sample = read_sample(files.sample, draft.reading) if files.sample else None
+    if labels := None if files.labels else guess_labels(files, draft.reading, sample):
+        draft.settings["files"] = draft.settings.get("files", {}) | {"labels": labels.name}
+        files = locate(data, draft.reading, draft.store.unpacked)
+    _describe_files(draft, data, files)
+    train = open_train(files, draft.reading, sample.names if sample and sample.has_header else ())
+    if sample and not files.test and (guessed := guess_test_rows(train, sample, draft.reading)):
+        test_rows, id_setting, why = guessed
+        draft.decide("test_rows", draft.reading.test_rows or test_rows, why)
+        draft.settings.setdefault("id", id_setting)
+    settings = draft.reading
+    if settings.test_rows and not settings.targets:
+        asked = list(match_names(sample.names[-1:], train.names).values()) if sample else []
+        if not asked and settings.test_rows == "unlabelled" and not (sample and settings.id):
+            raise InputError("`test_rows` needs the target. Name it with --target.")
+        settings = settings.model_copy(update={"target": asked})
+    return files, Headers(*divide(files, settings, train, sample), sample)
 
 
 def _describe_files(draft: _Draft, data: Path, files: DataFiles) -> None:
@@ -222,17 +254,19 @@ def _decide_columns(draft: _Draft, headers: Headers) -> None:
     settings = draft.settings
     targets = headers.spelt(names(settings.get("target", [])), "--target")
     if "id" in settings:
-        draft.decide("id", headers.spelt([settings["id"]], "--id")[0], "given")
+        spelt = headers.spelt(draft.reading.ids, "--id")
+        why = "as in the sample" if "test_rows" in settings else "given"
+        draft.decide("id", spelt if isinstance(settings["id"], list) else spelt[0], why)
     else:
         draft.decide("id", *guess_id(headers, targets))
-    draft.decide("target", *((targets, "given") if targets else guess_targets(headers, settings.get("id"))))
+    draft.decide("target", *((targets, "given") if targets else guess_targets(headers, draft.reading.ids)))
     targets = names(settings["target"])
     if "metric" in settings:
         draft.decide("metric", _known_metric(draft.folder, settings["metric"], "--metric"), "given")
     elif "kaggle" in settings:
         draft.decide("metric", *_kaggle_metric(draft, metric_advice(headers, targets[0])))
     else:
-        draft.decide("metric", *guess_metric(headers, settings.get("id"), targets))
+        draft.decide("metric", *guess_metric(headers, draft.reading.ids, targets))
 
 
 def _kaggle_metric(draft: _Draft, advice: str) -> tuple[str, str]:
@@ -259,7 +293,7 @@ def _describe_task(draft: _Draft, found: Survey, files: DataFiles) -> None:
     )
     try:
         if files.sample:
-            template.check(files.sample)
+            template.check(files.sample, encoding=found.request.config.encoding)
     except InputError as error:
         fault = str(error).removeprefix(f"{files.sample}: ")
         draft.notes.append(
