@@ -83,7 +83,8 @@ def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> D
         notes=notes + rows.notes(kinds),
         formats={
             "numbered": rows.numbers_train,
-            "own_ids": rows.columns.own_test_ids if rows.test else bool(settings.id),
+            "numbered_test": not rows.columns.own_test_ids,
+            "has_id": bool(settings.id) or rows.columns.own_test_ids,
             "decimal": habits.mark,
             "dates": {name: habits.dates.get(name, []) for name in kinds if kinds[name] == "date"},
             "blank": rows.blank_columns(),
@@ -110,7 +111,7 @@ def read_rows(path: Path, dataset: Dataset, settings: ReadSettings) -> pa.Table:
         part, dataset.kinds, (), settings, Habits(formats["decimal"], formats["dates"])
     )
     settle_doubts(part, conversion, settings, retypable=False)
-    if parts or (formats.get("own_ids", settings.id) and id_name in part.columns):
+    if parts or (formats.get("has_id", settings.id) and id_name in part.columns):
         return pa.concat_tables(with_ids(part, batches, conversion, id_name, parts))
     return pa.concat_tables(with_row_numbers(batches, conversion, id_name))
 

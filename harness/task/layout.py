@@ -34,7 +34,7 @@ def sample_template(
     outputs = [target.name for target in task.targets]
     if len(outputs) == 1 and task.metric.needs == "probability":
         outputs = list(task.targets[0].classes)
-    test_ids = TestIds(list(dataset.id_parts) or [dataset.id_name], ids, not dataset.formats["own_ids"])
+    test_ids = TestIds(list(dataset.id_parts) or [dataset.id_name], ids, dataset.formats["numbered_test"])
     match = match_rows(sample, test_ids, outputs, settings.in_order)
     # A sample may repeat columns of the test file. They stay as they are.
     copied = match_names(dataset.kinds, sample.names[:-1]).values() if sample.has_header else ()
