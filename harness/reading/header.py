@@ -91,7 +91,8 @@ def find_start(head: Sequence[Record], expected: Expected) -> Start:
 
     def likeness(record: Record) -> tuple[int, bool]:
         phrases = record.phrases(spaced)
-        is_title = record.text.startswith(COMMENTS) or len(phrases) * 2 <= usual_width
+        filled = len(phrases) + bool(re.match(r'("")?[,;|\t]', record.text))  # a saved index has no name
+        is_title = record.text.startswith(COMMENTS) or filled * 2 <= usual_width
         return len(known.intersection(phrases)), not is_title
 
     first = max(head, key=likeness)

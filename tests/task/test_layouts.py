@@ -69,7 +69,7 @@ def test_an_id_of_two_columns(toy, rows):
     assert settings["id"] == ["day", "shop"] and follows(ours.y, asked.y)
     assert ours[["day", "shop"]].equals(asked[["day", "shop"]].reset_index(drop=True))
     assert predicted(toy, asked[:1]).iloc[0, :2].tolist() == [asked.day.iloc[0], str(asked.shop.iloc[0])]
-    files = harness.export("toy", workspace=toy.workspace, out=toy.workspace / "out").files
+    files = harness.export("toy", toy.workspace / "out", workspace=toy.workspace).files
     imported = harness.import_predictions("toy", "mate", files["oof"], files["test"], workspace=toy.workspace)
     assert imported.cv_score > 0.9
 

@@ -19,7 +19,6 @@ from harness.experiment.notes import data_notes
 from harness.experiment.request import Request
 from harness.experiment.survey import Survey, survey
 from harness.project.options import Options
-from harness.reading.text import require_plain_csv
 from harness.specs import Feature, Model
 
 
@@ -61,8 +60,7 @@ def _check_submission(request: Request, whole: Survey, file: Path) -> Checked:
     if template is None:  # the rows to predict are those that the fold plan holds out
         with open_experiment(request) as experiment:
             template = experiment.template
-    rows = template.check(file)
-    require_plain_csv(file, template.header, rows)
+    rows = template.check(file, plain=True)
     passed = {"ids": f"{rows}, as expected"}
     passed |= {f"column {column.name}": f"always {column.expected}" for column in template.fields}
     return Checked(f"{file} is a valid submission for {request.folder.name}.", passed)
