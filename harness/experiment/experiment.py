@@ -17,6 +17,7 @@ from harness.experiment.keys import fitting_key, plan_key, salt_of
 from harness.experiment.planning import plan_folds
 from harness.experiment.registry import chosen
 from harness.experiment.request import Request
+from harness.experiment.screening import refuse_looked_up_labels, screened
 from harness.experiment.survey import Survey, open_survey
 from harness.experiment.thinning import Thinner
 from harness.features.history import HistoryJob
@@ -185,12 +186,10 @@ def _built(survey: Survey, engine: Engine) -> Experiment:
     active = chosen(features, config.features, "feature")
     asked = [m for m in models.values() if (m.name in config.models if config.models else m.default)]
     engine.admit(survey.task, [feature for feature in active if isinstance(feature, Fitted)], asked)
+    refuse_looked_up_labels(survey, active)
     table = engine.build_table(feature_job(survey, active))
-    known = [*table.columns, *survey.dataset.aside, *survey.task.sources]
-    for name in config.drop:
-        if name not in known:
-            file = survey.request.folder.config_file
-            raise InputError(f"{file}: `drop` names no column {name!r}. {suggest(name, known)}")
+    survey = screened(survey, active, table)
+    config = survey.request.config
     labels = survey.labels
     plan = plan_folds(survey.dataset, config, survey.task, labels, table, survey.ids)
     history = history_job(survey, active)
