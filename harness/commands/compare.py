@@ -82,7 +82,8 @@ def compare(
         def score(side: int, drawn: np.ndarray) -> float:
             return task.score(labels.take(drawn), [part[drawn] for part in sides[side]])
 
-        groups = experiment.plan.scheme.groups if experiment.config.cv.group else None
+        cv = experiment.config.cv
+        groups = experiment.plan.scheme.groups if cv.group or cv.group_copies else None
         units = np.unique(rows if groups is None else groups[rows], return_inverse=True)[1]
         score_a, score_b = (score(side, np.arange(len(rows))) for side in (0, 1))
         low, high = _interval(score, units, len(task.outputs), paired=a.keys["plan"] == b.keys["plan"])

@@ -11,6 +11,7 @@ from harness.base.errors import InputError
 from harness.base.importing import blamed_on
 from harness.ensemble.judge import Judge
 from harness.ensemble.objective import Objective
+from harness.frames.sampling import pick
 from harness.specs import Ensembler
 from harness.training.predictions import Predictions
 
@@ -35,9 +36,8 @@ class EnsembleRows:
         self.prior = prior
         self._judge = judge
         self._members = members
-        self._rows = self._sample = rows
-        if len(rows) > MAX_ROWS:
-            self._sample = np.sort(np.random.default_rng(0).choice(rows, MAX_ROWS, replace=False))
+        self._rows = rows
+        self._sample = pick(rows, MAX_ROWS)
         labels = judge.labels.take(self._sample)
         self.task = judge.task
         self.names = [member.name for member in members]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from harness.base.errors import InputError, suggest
+from harness.base.errors import InputError
 from harness.base.fingerprint import fingerprint
 from harness.base.progress import Progress
 from harness.engines import open_engine

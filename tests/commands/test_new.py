@@ -165,7 +165,7 @@ def test_odd_column_names_stay_text_in_the_settings_and_the_plugin(toy, files):
     plugin.write_text(re.sub(r"(?m)^( +)# (?=\w+\()", r"\1", plugin.read_text()))
     tried = harness.check("toy", workspace=toy.workspace).passed
     examples = {"feature my_product", "feature my_mean", "feature my_initial", "model my_linear"}
-    assert examples < set(tried) and tried["folds"].endswith("grouped by day_of_it's\n#")
+    assert examples < set(tried) and tried["folds"].endswith("grouped by the day of it's\n#")
 
 
 ROWS = np.arange(1200)
@@ -177,9 +177,9 @@ AT_RANDOM = np.random.default_rng(0).random(1200) < 0.25
     ("columns", "is_test", "expected"),
     [
         ({"when": HOURS}, ROWS >= 900, {"time": "when"}),
-        ({"year": ROWS // 300, "week_no": ROWS // 30}, ROWS >= 900, {"time": "week_no"}),
-        ({"when": HOURS}, HOURS.day_of_year % 4 == 0, {"group": "day_of_when"}),
-        ({"when": HOURS}, HOURS.day >= 20, {"group": "week_of_when"}),
+        ({"year": 2001 + ROWS // 100}, ROWS >= 900, {"time": "year"}),
+        ({"when": HOURS}, HOURS.day_of_year % 4 == 0, {"group": "when", "unit": "day"}),
+        ({"when": HOURS}, HOURS.day >= 20, {"group": "when", "unit": "week"}),
         ({"income": ROWS // 12 * 7, "who": [f"p{row // 6}" for row in ROWS]}, ROWS >= 900, {"group": "who"}),
         ({"when": HOURS, "shop_id": ROWS // 6, "name": [f"n{row}" for row in ROWS]}, AT_RANDOM, {}),
         ({"serial": ROWS}, ROWS >= 900, {}),
@@ -187,10 +187,11 @@ AT_RANDOM = np.random.default_rng(0).random(1200) < 0.25
 )
 def test_folds_follow_how_the_test_rows_were_set_apart(toy, files, columns, is_test, expected):
     created = new(toy, data=files(labelled(1200).assign(**columns), is_test=is_test), metric="auc")
-    assert written(toy).get("cv", {}) == expected
-    assert any(what == "[cv]" for what, _, _ in created.decisions) == bool(expected)
+    cv = written(toy).get("cv", {})
+    assert {key: cv[key] for key in cv.keys() - {"series", "folds"}} == expected  # a forecast adds these
+    assert any(what == "folds" for what, _, _ in created.decisions) == bool(expected)
     folds = harness.check("toy", workspace=toy.workspace).passed["folds"]
-    assert all(folds.endswith(name) for name in expected.values())
+    assert all(name in folds for name in expected.values())
 
 
 @pytest.fixture
@@ -227,8 +228,8 @@ def test_an_unknown_kaggle_metric_asks_for_one_and_keeps_the_download(toy, kaggl
 @pytest.mark.parametrize(
     ("name", "metric", "to_beat", "cv"),
     [
-        ("spaceship-titanic", "accuracy", 0.77, {}),
-        ("bike-sharing-demand", "rmsle", 1.1, {"group": "week_of_datetime"}),
+        ("spaceship-titanic", "accuracy", 0.77, {"group": "PassengerId", "unit": "prefix"}),
+        ("bike-sharing-demand", "rmsle", 1.1, {"group": "datetime", "unit": "week"}),
         ("playground-series-s3e26", "log_loss", 0.55, {}),
         ("playground-series-s4e3", "auc", 0.82, {}),
         ("playground-series-s3e5", "qwk", 0.45, {}),

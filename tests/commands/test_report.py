@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import harness
 from harness import InputError, Model
-from harness.commands.report import survey
+from harness.commands.report import portrait
 from harness.commands.report.bins import cut
 from harness.commands.report.blocks import short
 from harness.commands.report.plots import Axis
@@ -223,7 +223,7 @@ def test_a_shifted_column_and_a_hard_slice_are_found_in_a_stated_sample(toy, mon
     table["y"] = signal + 3 * table.pop("noise") * (table.colour == "blue")
     table.loc[1000:, "b"] += 2
     toy.create(table, 500, metric="rmse").run()
-    monkeypatch.setattr(survey, "MAX_ROWS", 400)
+    monkeypatch.setattr(portrait, "MAX_ROWS", 400)
     report = report_of(toy)
     assert "a random 400 of the 1,000 training rows" in report.data.blocks["Columns"].caption
     assert next(iter(texts(report.data.blocks["Train against test"]))) == "b"

@@ -56,7 +56,7 @@ def test_repeated_rows_score_at_chance_under_grouped_folds(toy):
     added = [Model("near", KNeighborsClassifier(3)), Fitted("own", TargetEncoder(), ["person"])]
     grouped = toy.run(add=added)
     assert max(grouped.candidates.values()) < 0.58
-    toy.configure(cv=None)
+    toy.configure(cv={"auto": False})
     assert toy.run(add=added).cv_score > 0.9
 
 

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from harness.base.errors import HarnessError
 from harness.commands.report.bins import spell
 from harness.commands.report.blocks import Block, Section, Sheet, bar_cells, clipped, percent
-from harness.commands.report.survey import Survey
+from harness.commands.report.portrait import Portrait
 from harness.features.views import Trees
 from harness.frames.columns import numbers, profile
 from harness.frames.sampling import pick
@@ -19,12 +19,12 @@ DRIVERS = 6
 SLIGHT, CLEAR = 0.55, 0.7  # AUC
 
 
-def train_against_test(survey: Survey, section: Section) -> list[Block]:
-    if min(len(survey.train), len(survey.test)) < MIN_ROWS or not survey.telling:
+def train_against_test(portrait: Portrait, section: Section) -> list[Block]:
+    if min(len(portrait.train), len(portrait.test)) < MIN_ROWS or not portrait.telling:
         raise HarnessError(f"It takes {MIN_ROWS} rows of a test file, and a column that is not free text.")
     train, test = (
-        side.iloc[pick(np.arange(len(side)), MAX_ROWS)][survey.telling]
-        for side in (survey.train, survey.test)
+        side.iloc[pick(np.arange(len(side)), MAX_ROWS)][portrait.telling]
+        for side in (portrait.train, portrait.test)
     )
     auc, noise, shares = _tell_apart(train, test)
     drivers = shares.nlargest(DRIVERS)

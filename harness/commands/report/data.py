@@ -18,7 +18,7 @@ from harness.commands.report.blocks import (
     percent,
     short,
 )
-from harness.commands.report.survey import Survey
+from harness.commands.report.portrait import Portrait
 from harness.frames.columns import numbers
 
 TELLING_COLUMNS = 6
@@ -28,37 +28,37 @@ SPARK_BARS = 16
 SHOWN_CLASSES = 12
 
 
-def data_section(survey: Survey) -> Section:
+def data_section(portrait: Portrait) -> Section:
     section = Section("Data")
-    section.add("the target against the columns", lambda: _telling(survey))
-    section.add("the columns' profile", lambda: [_profile(survey, section)])
-    section.add("the target's distribution", lambda: [_target(survey)])
-    section.add("train against test", lambda: train_against_test(survey, section), beside=True)
+    section.add("the target against the columns", lambda: _telling(portrait))
+    section.add("the columns' profile", lambda: [_profile(portrait, section)])
+    section.add("the target's distribution", lambda: [_target(portrait)])
+    section.add("train against test", lambda: train_against_test(portrait, section), beside=True)
     return section
 
 
-def _telling(survey: Survey) -> list[Block]:
+def _telling(portrait: Portrait) -> list[Block]:
     """Without the derived columns that only restate a better one."""
     shown: list[str] = []
-    for name in survey.telling:
-        codes = survey.bins[name].codes[:, None]
-        restates = (survey.bins[other].explained(codes - codes.mean()) > RESTATED for other in shown)
-        if len(shown) < TELLING_COLUMNS and not (survey.role(name) and any(restates)):
+    for name in portrait.telling:
+        codes = portrait.bins[name].codes[:, None]
+        restates = (portrait.bins[other].explained(codes - codes.mean()) > RESTATED for other in shown)
+        if len(shown) < TELLING_COLUMNS and not (portrait.role(name) and any(restates)):
             shown.append(name)
-    return [_target_against(survey, name) for name in shown]
+    return [_target_against(portrait, name) for name in shown]
 
 
-def _target_against(survey: Survey, name: str) -> Sheet:
+def _target_against(portrait: Portrait, name: str) -> Sheet:
     """Of several targets, the one that the column says most about."""
-    bins, position = survey.bins[name], int(survey.explained[name].argmax())
-    target, y = survey.stored.task.targets[position], survey.y[:, position]
+    bins, position = portrait.bins[name], int(portrait.explained[name].argmax())
+    target, y = portrait.stored.task.targets[position], portrait.y[:, position]
     shown = np.flatnonzero(bins.counts)
     left_out = ""
-    if survey.kinds[name] == "category" and len(shown) > SHOWN_BINS:
+    if portrait.kinds[name] == "category" and len(shown) > SHOWN_BINS:
         shown, left_out = shown[:SHOWN_BINS], f" Its {SHOWN_BINS} commonest levels."
     legend: list[str] = []
     if target.kind == "multiclass":
-        classes = survey.common_classes(position)
+        classes = portrait.common_classes(position)
         heading, legend = "Share of each class", [target.classes[each] for each in classes]
         cells = [_stacked(shares) for shares in np.column_stack([bins.means(y == c) for c in classes])[shown]]
     elif target.kind == "binary":
@@ -67,11 +67,11 @@ def _target_against(survey: Survey, name: str) -> Sheet:
     elif target.kind == "ordinal":
         heading, cells = f"Mean rank of {target.name}", bar_cells(bins.means(y + 1)[shown], short)
     else:
-        heading = f"{'Typical' if survey.stored.task.metric.log_scale else 'Mean'} {target.name}"
-        cells = bar_cells(survey.stored.natural(bins.means(y)[shown]), short)
+        heading = f"{'Typical' if portrait.stored.task.metric.log_scale else 'Mean'} {target.name}"
+        cells = bar_cells(portrait.stored.natural(bins.means(y)[shown]), short)
     return Sheet(
         f"{target.name} by {name}",
-        f"Alone, it explains {percent(survey.explained[name].max())} of the variance.{left_out}",
+        f"Alone, it explains {percent(portrait.explained[name].max())} of the variance.{left_out}",
         header=[name, heading, "Rows"],
         rows=[[bins.labels[at], cell, f"{bins.counts[at]:,}"] for at, cell in zip(shown, cells, strict=True)],
         layout="lbn",
@@ -84,35 +84,35 @@ def _stacked(shares: np.ndarray) -> Cell:
     return Cell(bars=[Bar(starts[colour], shares[colour], colour) for colour in range(len(shares))])
 
 
-def _profile(survey: Survey, section: Section) -> Sheet:
-    if survey.lacks_derived:
-        section.leave_out("the derived columns", survey.lacks_derived)
-    explained = {name: shares.max() for name, shares in survey.explained.items()}
+def _profile(portrait: Portrait, section: Section) -> Sheet:
+    if portrait.lacks_derived:
+        section.leave_out("the derived columns", portrait.lacks_derived)
+    explained = {name: shares.max() for name, shares in portrait.explained.items()}
     cells = dict(zip(explained, bar_cells(list(explained.values()), percent), strict=True))
-    blank, blank_in_test = survey.train.isna().mean(), survey.test.isna().mean()
+    blank, blank_in_test = portrait.train.isna().mean(), portrait.test.isna().mean()
     rows: Rows = [
         [
             name,
-            ", ".join(filter(None, [kind, survey.role(name)])),
+            ", ".join(filter(None, [kind, portrait.role(name)])),
             percent(blank[name]),
-            percent(blank_in_test[name]) if len(survey.test) else "",
-            *_values(survey, name),
+            percent(blank_in_test[name]) if len(portrait.test) else "",
+            *_values(portrait, name),
             cells.get(name, ""),
         ]
-        for name, kind in survey.kinds.items()
+        for name, kind in portrait.kinds.items()
     ]
     return Sheet(
         "Columns",
-        f"From {survey.in_words}. Numbers and dates show their lowest, middle and highest value.",
+        f"From {portrait.in_words}. Numbers and dates show their lowest, middle and highest value.",
         header=["Column", "Kind", "Blank", "Blank in test", "Distinct", "Shape", "Values", "Explains"],
         rows=rows,
         layout="llnnnlpb",
     )
 
 
-def _values(survey: Survey, name: str) -> tuple[str, Cell, str]:
+def _values(portrait: Portrait, name: str) -> tuple[str, Cell, str]:
     """The number of distinct values, a small histogram, and some values."""
-    values, kind = survey.train[name].dropna(), survey.kinds[name]
+    values, kind = portrait.train[name].dropna(), portrait.kinds[name]
     if values.empty:
         return "0", Cell(), ""
     if kind in ("number", "date"):
@@ -122,7 +122,7 @@ def _values(survey: Survey, name: str) -> tuple[str, Cell, str]:
         heights = np.bincount(slots, minlength=SPARK_BARS)
         words = " · ".join(spell(value, kind == "date") for value in (low, middle, high))
     elif kind == "category":
-        bins = survey.bins[name]
+        bins = portrait.bins[name]
         levels = [at for at, label in enumerate(bins.labels) if label not in (BLANK, OTHER)]
         heights = bins.counts[levels[:SPARK_BARS]]
         words = ", ".join(
@@ -133,8 +133,8 @@ def _values(survey: Survey, name: str) -> tuple[str, Cell, str]:
     return f"{values.nunique():,}", Cell(spark=list(heights / heights.max(initial=1))), words
 
 
-def _target(survey: Survey) -> Sheet:
-    stored = survey.stored
+def _target(portrait: Portrait) -> Sheet:
+    stored = portrait.stored
     targets, y = stored.task.targets, stored.y[stored.used]
     caption, target = f"In all {len(y):,} training rows.", targets[0]
     if len(targets) > 1 and all(each.kind == "binary" for each in targets):

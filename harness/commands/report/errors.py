@@ -10,8 +10,8 @@ from sklearn.metrics import auc, roc_curve
 
 from harness.commands.report.blocks import Block, Cell, Rows, Section, Sheet, clipped, percent, short
 from harness.commands.report.plots import Axis, Plot, Series, diagonal, level
+from harness.commands.report.portrait import Portrait
 from harness.commands.report.stored import StoredRun, rows_in_words
-from harness.commands.report.survey import Survey
 from harness.commands.report.worst import worst_rows, worst_slices
 from harness.frames.sampling import pick
 
@@ -23,13 +23,13 @@ CALIBRATION_BINS = 10
 DOTS = 1500
 
 
-def errors_section(survey: Survey) -> Section:
-    stored, section = survey.stored, Section("Errors")
+def errors_section(portrait: Portrait) -> Section:
+    stored, section = portrait.stored, Section("Errors")
     if stored.config.weight:
         section.remarks.append("Every row counts once here, whatever its sample weight.")
     section.add("the errors' charts", partial(_charts, stored, section))
-    section.add("the worst slices", partial(worst_slices, survey, section))
-    section.add("the worst rows", partial(worst_rows, survey))
+    section.add("the worst slices", partial(worst_slices, portrait, section))
+    section.add("the worst rows", partial(worst_rows, portrait))
     return section
 
 

@@ -8,16 +8,16 @@ from harness.base.display import number
 from harness.commands.report.blocks import Bar, Block, Cell, Rows, Section, Sheet, in_prose, percent
 from harness.commands.report.insides import Insides
 from harness.commands.report.permutation import permutation_importance
+from harness.commands.report.portrait import Portrait
 from harness.commands.report.stored import StoredRun, rows_in_words
-from harness.commands.report.survey import Survey
 from harness.project.records import ModelResult
 
 MAX_MODELS = 10  # that are compared and opened
 ALIKE = 0.98
 
 
-def models_section(survey: Survey) -> Section:
-    stored, section = survey.stored, Section("Models")
+def models_section(portrait: Portrait) -> Section:
+    stored, section = portrait.stored, Section("Models")
     section.add("the scores", lambda: [_scores(stored)])
     for status, error in dict.fromkeys((m.status, m.error) for m in stored.run.models if m.error):
         names = [model.name for model in stored.run.models if model.error == error]
@@ -30,7 +30,7 @@ def models_section(survey: Survey) -> Section:
     section.add("the errors' correlation", partial(_correlation, stored, section), beside=True)
     section.rows.append([])
     section.add(
-        "permutation importance", partial(permutation_importance, survey, insides, section), beside=True
+        "permutation importance", partial(permutation_importance, portrait, insides, section), beside=True
     )
     section.add("the models' own importances", insides.importances, beside=True)
     section.add("the models' coefficients", insides.coefficients, beside=True)

@@ -10,8 +10,8 @@ from harness.commands.report.data import data_section
 from harness.commands.report.errors import errors_section
 from harness.commands.report.history import history_section, leaderboard_scores
 from harness.commands.report.models import models_section
+from harness.commands.report.portrait import Portrait
 from harness.commands.report.stored import StoredRun
-from harness.commands.report.survey import Survey
 from harness.commands.report.verdict import Verdict, verdict_of
 from harness.project.destinations import Destination
 from harness.project.store import Store
@@ -57,9 +57,9 @@ def report(
     store = Store(find_competition(name, workspace))
     stored = StoredRun(store, store.load_run(run))
     destination = _destination(store, out or store.folder.submissions / f"{stored.run.run}.html")
-    survey, scores = Survey(stored), leaderboard_scores(stored)
+    portrait, scores = Portrait(stored), leaderboard_scores(stored)
     with Importer(store.folder.code_directories).active():
-        data, models, errors = data_section(survey), models_section(survey), errors_section(survey)
+        data, models, errors = data_section(portrait), models_section(portrait), errors_section(portrait)
     verdict = verdict_of(stored, scores, [*data.advice, *errors.advice, *models.advice])
     result = Report(
         destination.path.absolute(), verdict, data, models, errors, history_section(stored, scores)

@@ -8,8 +8,8 @@ import pandas as pd
 from harness.base.errors import HarnessError
 from harness.commands.report.blocks import Block, Section, Sheet, bar_cells, in_prose
 from harness.commands.report.insides import Insides
+from harness.commands.report.portrait import Portrait
 from harness.commands.report.stored import StoredRun
-from harness.commands.report.survey import Survey
 from harness.features.table import replay
 from harness.frames.columns import keyed
 from harness.frames.sampling import pick
@@ -24,19 +24,19 @@ MAX_CELLS = 20_000_000
 MIN_ROWS, MAX_ROWS = 20, 2000
 
 
-def permutation_importance(survey: Survey, insides: Insides, section: Section) -> list[Block]:
-    stored = survey.stored
-    if survey.lacks_derived:
-        raise HarnessError(survey.lacks_derived)
-    names, total = _columns(survey, insides)
+def permutation_importance(portrait: Portrait, insides: Insides, section: Section) -> list[Block]:
+    stored = portrait.stored
+    if portrait.lacks_derived:
+        raise HarnessError(portrait.lacks_derived)
+    names, total = _columns(portrait, insides)
     predictions = np.clip(PREDICTIONS_PER_ROW * len(stored.used), MIN_PREDICTIONS, MAX_PREDICTIONS)
-    wanted = min(predictions, MAX_CELLS // len(survey.kinds)) // (len(names) + 1)
+    wanted = min(predictions, MAX_CELLS // len(portrait.kinds)) // (len(names) + 1)
     wanted, losses = int(np.clip(wanted, MIN_ROWS, MAX_ROWS)), np.empty((len(names) + 1, 0))
     # From the last fold back: forward in time, that is the one most like the test set.
     for position in range(len(stored.splits))[::-1][:MAX_FOLDS]:
-        held = survey.train_rows[stored.splits[position].roles[survey.train_rows] == VALID]
+        held = portrait.train_rows[stored.splits[position].roles[portrait.train_rows] == VALID]
         if len(rows := pick(held, wanted - losses.shape[1])) > 1:
-            losses = np.hstack([losses, _shuffled_losses(survey, position, rows, names)])
+            losses = np.hstack([losses, _shuffled_losses(portrait, position, rows, names)])
     if not losses.size or not names:
         raise HarnessError("There are too few validated rows, or no columns, to shuffle.")
     rises = pd.Series(losses[1:].mean(axis=1) / (losses[0].mean() or 1) - 1, names)
@@ -63,26 +63,26 @@ def _signed(rise: float) -> str:
     return f"{rise:+z.1%}" if abs(rise) < 1 else f"{rise:+,.0%}"
 
 
-def _columns(survey: Survey, insides: Insides) -> tuple[list[str], int]:
+def _columns(portrait: Portrait, insides: Insides) -> tuple[list[str], int]:
     """The columns to shuffle, and how many there are to choose from.
 
     A hidden column counts if a model reads it. Free text goes first, as nothing else measures it.
     """
-    stored, shares = survey.stored, insides.shares
-    needed = {*survey.visible, *insides.needed}
+    stored, shares = portrait.stored, insides.shares
+    needed = {*portrait.visible, *insides.needed}
     if stored.predictor.parts:  # a hidden column reaches their models through what they derive
         needed |= set(stored.config.drop)
-    names = [name for name in survey.kinds if name in needed and name not in stored.dataset.aside]
+    names = [name for name in portrait.kinds if name in needed and name not in stored.dataset.aside]
 
     def promise(name: str) -> float:
-        return (survey.explained[name].max() if name in survey.explained else 1) + 5 * shares.get(name, 0)
+        return (portrait.explained[name].max() if name in portrait.explained else 1) + 5 * shares.get(name, 0)
 
     return sorted(names, key=promise, reverse=True)[:MAX_COLUMNS], len(names)
 
 
-def _shuffled_losses(survey: Survey, position: int, rows: np.ndarray, names: list[str]) -> np.ndarray:
+def _shuffled_losses(portrait: Portrait, position: int, rows: np.ndarray, names: list[str]) -> np.ndarray:
     """The rows' losses as they are, and then with each column shuffled. Predicted in one batch."""
-    stored, frame, count = survey.stored, survey.take(rows), len(rows)
+    stored, frame, count = portrait.stored, portrait.take(rows), len(rows)
     plain = np.tile(np.arange(count), len(names) + 1)
     copies, random = keyed(frame.iloc[plain]), np.random.default_rng(position)
     for copy, name in enumerate(names, 1):

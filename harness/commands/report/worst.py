@@ -8,8 +8,8 @@ import numpy as np
 from harness.base.errors import HarnessError
 from harness.commands.report.bins import OTHER, Bins, spell_cell
 from harness.commands.report.blocks import Block, Rows, Section, Sheet, bar_cells, clipped, percent, short
+from harness.commands.report.portrait import Portrait
 from harness.commands.report.stored import StoredRun
-from harness.commands.report.survey import Survey
 from harness.task.task import class_probabilities
 
 SLICES = 8
@@ -28,12 +28,12 @@ class Slice:
     surprise: float  # standard errors above the mean loss
 
 
-def worst_slices(survey: Survey, section: Section) -> list[Block]:
-    stored = survey.stored
-    losses = stored.row_losses[survey.train_rows]
+def worst_slices(portrait: Portrait, section: Section) -> list[Block]:
+    stored = portrait.stored
+    losses = stored.row_losses[portrait.train_rows]
     validated = np.isfinite(losses)
     losses = losses[validated]
-    found = (_worst_slice(name, survey.bins[name], validated, losses) for name in survey.telling)
+    found = (_worst_slice(name, portrait.bins[name], validated, losses) for name in portrait.telling)
     slices = _distinct(sorted(filter(None, found), key=lambda each: -each.surprise))
     if not slices:
         return []
@@ -90,15 +90,15 @@ def _distinct(slices: list[Slice]) -> list[Slice]:
     return kept
 
 
-def worst_rows(survey: Survey) -> list[Block]:
-    stored, rows = survey.stored, survey.worst_rows
+def worst_rows(portrait: Portrait) -> list[Block]:
+    stored, rows = portrait.stored, portrait.worst_rows
     ids = dict(zip(np.sort(rows), stored.ids(np.sort(rows)), strict=True))
     names: list[str] = []
     cells: list[list[str]] = [[] for _ in rows]
     with suppress(HarnessError):  # the ids and predictions outlast the data
-        texts = [name for name in survey.visible if survey.kinds[name] == "text"]
-        names = [*texts[:1], *survey.telling][:SHOWN_COLUMNS]
-        cells = [list(map(spell_cell, values)) for values in survey.take(rows)[names].to_numpy(object)]
+        texts = [name for name in portrait.visible if portrait.kinds[name] == "text"]
+        names = [*texts[:1], *portrait.telling][:SHOWN_COLUMNS]
+        cells = [list(map(spell_cell, values)) for values in portrait.take(rows)[names].to_numpy(object)]
     return [
         Sheet(
             "Worst rows",

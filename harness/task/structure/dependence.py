@@ -41,8 +41,10 @@ def outcomes(probe: Probe, rows: np.ndarray) -> np.ndarray:
 def _covariates(probe: Probe, name: str) -> np.ndarray:
     """The sample's other numbers, without those that restate the column `name`."""
     others = [other for other, kind in probe.kinds.items() if kind == "number" and other != name]
-    frame = probe.train[others[:MAX_COVARIATES]]
-    covariates = np.clip(_standardised(frame.fillna(frame.mean()).fillna(0).to_numpy(float)), -4, 4)
+    matrix = probe.train[others[:MAX_COVARIATES]].to_numpy(float)
+    is_filled = ~np.isnan(matrix)
+    means = np.nansum(matrix, axis=0) / np.maximum(is_filled.sum(axis=0), 1)
+    covariates = np.clip(_standardised(np.where(is_filled, matrix, means)), -4, 4)
     if probe.kinds[name] != "number":
         return covariates
     correlations = _ranks(probe.train[[name]])[:, 0] @ covariates / len(covariates)

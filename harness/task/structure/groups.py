@@ -1,7 +1,8 @@
 """Groups of rows, such as a patient's, that the test rows do not share with the training rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ MOSTLY = 0.5
 PERIODS = {"month": 21, "week": 4}
 # In a single file, which has no test rows to go by:
 MIN_ENTITIES = 20
+MAX_UNEVENNESS = 1.1  # the sizes' spread over their mean: a category's levels are far more uneven
+MIN_ATTRIBUTE_VALUES = 5
 LARGEST_ENTITY = 0.1  # of the rows
 MIN_EFFECT = 0.1
 
@@ -193,7 +196,7 @@ def _entities(probe: Probe, rows: np.ndarray) -> Grouping | None:
         if len(filled) < MOSTLY * len(rows):
             continue
         codes = np.unique(codes[filled], return_inverse=True)[1]
-        if not _are_entities(codes):
+        if not _are_entities(codes, described=partial(_has_attribute, probe, suspect)):
             continue
         if len(probe.train) == len(probe.train_rows):
             signals = residuals(probe, suspect.column)[np.searchsorted(probe.train_rows, filled)]
@@ -206,10 +209,31 @@ def _entities(probe: Probe, rows: np.ndarray) -> Grouping | None:
     return max(effects, key=lambda each: round(effects[each], 1), default=None)
 
 
-def _are_entities(codes: np.ndarray) -> bool:
-    """Unlike the levels of a category, they outnumber their own rows, stand together, or are of one size."""
+def _has_attribute(probe: Probe, found: Grouping) -> bool:
+    """Whether some measurement, such as an age, is the same throughout each group."""
+    rows = len(probe.train)
+    groups = probe.codes(found.column)[:rows]
+    count = len(np.unique(groups))
+    if found.unit or count > 0.9 * rows:
+        return False
+    values = (
+        probe.codes(name)[:rows]
+        for name, kind in probe.kinds.items()
+        if kind == "number" and name != found.column
+    )
+    return any(
+        codes.max() >= MIN_ATTRIBUTE_VALUES and len(np.unique(groups * (rows + 1) + codes)) == count
+        for codes in values
+    )
+
+
+def _are_entities(codes: np.ndarray, described: Callable[[], bool]) -> bool:
+    """Unlike a category's levels, they stand together, are of one size, or are many and small."""
     sizes = np.bincount(codes)
     if np.mean(sizes[codes] > 1) < MOSTLY or sizes.max() > LARGEST_ENTITY * len(codes):
         return False
     stand_together = np.count_nonzero(np.diff(codes)) < 1.1 * len(sizes)
-    return bool(len(sizes) >= np.mean(sizes[codes]) or stand_together or np.ptp(sizes) <= 1)
+    if stand_together or np.ptp(sizes) <= 1:
+        return True
+    are_many_and_even = len(sizes) >= sizes.mean() and sizes.std() <= MAX_UNEVENNESS * sizes.mean()
+    return bool(are_many_and_even) or described()

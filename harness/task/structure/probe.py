@@ -1,5 +1,6 @@
 """The structure step's view of the data. It never holds the table: only a sample, and single columns."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from harness.frames.columns import tidy_column
 from harness.frames.loading import read_columns
 from harness.frames.sampling import pick, pick_each, read_rows_at
 from harness.reading.dataset import Dataset, Kind
-from harness.task.structure.identity import describing_columns, row_codes
+from harness.task.structure.identity import chance_of_agreeing, describing_columns, is_counter, row_codes
 from harness.task.task import Labels, Task
 
 SAMPLE_ROWS = 5000  # of the training rows, and as many of the test rows
@@ -73,26 +74,35 @@ class Probe:
         return self._codes[name]
 
     @cached_property
-    def _identity(self) -> tuple[np.ndarray | None, float]:
-        """It follows from the files alone, so that no change to the settings moves the folds."""
+    def _describing(self) -> list[str]:
+        """The columns in which copies agree, most varied first. No setting changes them, or the folds."""
         names = [name for name, kind in self.kinds.items() if kind != "id"]
         others = [self.test[names]]
         if len(self.extra_rows) and names:
             others.append(read_rows_at(self.dataset.paths, pick(self.extra_rows, SAMPLE_ROWS), names))
-        names = describing_columns(self.train[names], others)
-        names.sort(key=lambda name: -self.codes(name).max())
-        return row_codes(names, self.column, self.kinds, self.dataset.train_rows)
+        names = [
+            name for name in describing_columns(self.train[names], others) if not self._counts_rows(name)
+        ]
+        return sorted(names, key=lambda name: -self.codes(name).max())
+
+    def _counts_rows(self, name: str) -> bool:
+        """An id that was not declared as one differs between copies too."""
+        rows = self.dataset.train_rows
+        if self.kinds[name] == "text" or not is_counter(self.train[name], rows):
+            return False
+        return is_counter(self.column(name).iloc[:rows], rows)
 
     @cached_property
     def copies(self) -> np.ndarray:
         """By row key, a number that a row shares with its copies."""
-        codes = self._identity[0]
+        codes = row_codes(map(self.column, self._describing))
         return np.arange(self.dataset.rows) if codes is None else codes
 
-    @property
+    @cached_property
     def chance_of_copy(self) -> float:
-        """How often a row would equal some labelled row, if no row had been copied."""
-        return min(1.0, self._identity[1] * self.dataset.labelled_rows)
+        """How often a row would equal some labelled row, if its columns were independent."""
+        chances = [chance_of_agreeing(self.codes(name)) for name in self._describing]
+        return min(1.0, math.prod(chances) * self.dataset.labelled_rows)
 
     def column(self, name: str) -> pd.Series:
         """Every row of one column, by row key."""

@@ -16,6 +16,8 @@ def respelt(config: Config, columns: Collection[str]) -> Config:
 
     in_cv = {key: spelt(getattr(config.cv, key)) for key in ("group", "time", "column")}
     cv = config.cv.model_copy(update={key: name for key, name in in_cv.items() if name is not None})
+    if isinstance(cv.series, list):
+        cv = cv.model_copy(update={"series": list(map(spelt, cv.series))})
     lists = {key: list(map(spelt, getattr(config, key))) for key in ("drop", "keep")}
     return config.model_copy(update=lists | {"weight": spelt(config.weight), "cv": cv})
 

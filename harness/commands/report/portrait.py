@@ -24,7 +24,9 @@ MAX_CLASSES = 7
 
 
 @dataclass(frozen=True)
-class Survey:
+class Portrait:
+    """The rows that the report describes."""
+
     stored: StoredRun
 
     @cached_property
