@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from importlib import import_module
 from pathlib import Path
@@ -76,7 +77,7 @@ def bench(
     *,
     data: Path | str | None = None,
     recipe: str | None = None,
-    models: list[str] | None = None,
+    models: Sequence[str] | None = None,
     preset: str = "default",
     workspace: Path | str | None = None,
 ) -> Benchmark:

@@ -1,7 +1,7 @@
 """A competition, its settings and the files that a run reads. Imports nothing heavy."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -26,19 +26,24 @@ class Request:
     config: Config
     store: Store
     files: DataFiles
+    _seen: list[Surroundings] = field(default_factory=list)  # shared with the copies that `replace` makes
 
     @classmethod
     def of(cls, name: str, options: Options) -> "Request":
         folder = find_competition(name, options.workspace)
         config = load_config(folder.config_file, options.recipe, options.overrides)
         store = Store(folder)
-        return cls(
-            folder,
-            options,
-            config,
-            store,
-            locate(data_location(folder, options.data), config, store.unpacked),
-        )
+        files = locate(data_location(folder, options.data), config, store.unpacked)
+        return cls(folder=folder, options=options, config=config, store=store, files=files)
+
+    def __post_init__(self) -> None:
+        if not self._seen:
+            self._seen.append(surroundings(self.folder, self.files.by_role.values()))
+
+    @property
+    def surroundings(self) -> Surroundings:
+        """As they were before any plugin was loaded, so that an edit during the run counts for the next."""
+        return self._seen[0]
 
     @cached_property
     def file_digests(self) -> dict[str, str]:
@@ -61,10 +66,6 @@ class Request:
             if practice & {self.file_digests["train"], self.file_digests.get("test")}:
                 return "practice"
         return "kaggle" if self.options.data is None and self.config.kaggle else "custom"
-
-    @cached_property
-    def surroundings(self) -> Surroundings:
-        return surroundings(self.folder, self.files.by_role.values())
 
 
 def data_location(folder: Folder, data: Path | str | None) -> Path:

@@ -28,7 +28,7 @@ def ensemble_again(comparer: Comparer) -> Ensemble:
     ]
     name, *finish_names = run.ensemble.split(", ")
     (ensembler,) = chosen(experiment.ensemblers, [name], "ensemble method")
-    announced: list[object] = [ensembler]
+    announced = [ensembler]
     if ensembler.combine is None:
         ensembler = Ensembler(name, fit=lambda rows: [weights[member.key] for member in members])
     finishes = _finishes(comparer, finish_names)
@@ -38,7 +38,7 @@ def ensemble_again(comparer: Comparer) -> Ensemble:
     if finishes and not _gives_submission(
         comparer, ensemble.submitted.finishing.finished(experiment.task, then.test)
     ):
-        comparer.compare("the finishes", np.inf, [*finishes])
+        comparer.compare("the finishes", np.inf, finishes)
     return ensemble
 
 

@@ -165,7 +165,7 @@ def _released_point(model: Model, number: int, seed: int) -> dict[str, Any]:
         if not isinstance(span, Range):
             point[name] = int(random.integers(len(span)))
             continue
-        ends = [span.low, span.high]
+        ends = (span.low, span.high)
         value = float(np.exp(random.uniform(*np.log(ends))) if span.log else random.uniform(*ends))
         point[name] = round(value) if span.whole else value
     return point

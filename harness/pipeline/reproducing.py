@@ -1,5 +1,6 @@
 """Whether what was refitted is what the run had."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,7 +39,7 @@ class Comparer:
     run: Run
     differences: dict[str, float] = field(default_factory=dict)
 
-    def compare(self, part: str, size: float, announced: list[object], same_key: bool = False) -> None:
+    def compare(self, part: str, size: float, announced: Sequence[object], same_key: bool = False) -> None:
         """`part` deviates by `size`; `announced` are the plugins' objects that it was made from."""
         if size <= ROUNDING:
             return

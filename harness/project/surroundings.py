@@ -11,7 +11,10 @@ from harness.base.files import digest, file_digest, stamp
 from harness.project.workspace import Folder
 
 # What tools leave behind, and prose.
-IGNORED_FOLDERS = {"__pycache__", ".git", ".harness", ".ipynb_checkpoints", ".idea", ".vscode"}
+IGNORED_FOLDERS = {
+    *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
+    *(".git", ".harness", ".ipynb_checkpoints", ".idea", ".vscode"),
+}
 IGNORED_SUFFIXES = (".ipynb", ".md", ".swp", ".swo", "~", ".DS_Store")
 # Beyond either, as with a folder of images, files are told apart by their stamps.
 MOST_FILES_READ = 1000
@@ -27,30 +30,35 @@ class Surroundings:
 
 
 def surroundings(folder: Folder, data_files: Collection[Path]) -> Surroundings:
-    skipped = {folder.config_file, *data_files}
-    found = {file: name for name, file in _files(folder) if skipped.isdisjoint([file, *file.parents])}
-    modules = {file: _parsed(file) for file in found if file.suffix == ".py"}
+    """`data_files` have digests of their own."""
+    modules = {}
+    code = []
     side_files = []
     bytes_left = MOST_BYTES_READ
-    for file in found:
-        if file in modules:
-            continue
-        size = file.stat().st_size
-        if len(side_files) < MOST_FILES_READ and size <= bytes_left:
-            bytes_left -= size
-            side_files.append((found[file], file_digest(file)))
+    for name, file in _files(folder, skipped={folder.config_file, *data_files}):
+        if name.endswith(".py"):
+            modules[file] = _parsed(file)
+            code.append((name, ast.dump(modules[file])))
+        elif (
+            len(side_files) < MOST_FILES_READ
+            and file.stat().st_size <= bytes_left
+            and os.access(file, os.R_OK)
+        ):
+            bytes_left -= file.stat().st_size
+            side_files.append((name, file_digest(file)))
         else:
-            side_files.append((found[file], stamp(file)))
+            side_files.append((name, str(stamp(file))))
     return Surroundings(
         side_files=digest(side_files),
-        code=digest([(found[file], ast.dump(module)) for file, module in modules.items()]),
+        code=digest(code),
         effects={file: list(map(ast.dump, filter(_has_effect, each.body))) for file, each in modules.items()},
     )
 
 
-def _files(folder: Folder) -> Iterator[tuple[str, Path]]:
+def _files(folder: Folder, skipped: set[Path]) -> Iterator[tuple[str, Path]]:
     """Each with a name that stays when the workspace moves. Links are followed, each folder once."""
-    visited = {folder.practice.resolve(), folder.submissions.resolve(), folder.submissions.parent.resolve()}
+    outside = [folder.practice, folder.submissions, folder.submissions.parent, *skipped]
+    visited = {path.resolve() for path in outside}
     for position, root in enumerate(folder.code_directories):
         for directory, children, names in os.walk(root, followlinks=True):
             here = Path(directory)
@@ -59,16 +67,19 @@ def _files(folder: Folder) -> Iterator[tuple[str, Path]]:
                 continue
             visited.add(here.resolve())
             ignored = IGNORED_FOLDERS | installed_names(directory)
+            ignored |= {path.name for path in skipped if path.parent == here}
             children[:] = sorted(set(children) - ignored)
+            prefix = f"{position}/{here.relative_to(root)}"
             for name in sorted(set(names) - ignored):
-                if not name.endswith(IGNORED_SUFFIXES) and (here / name).is_file():
-                    yield f"{position}/{here.relative_to(root)}/{name}", here / name
+                file = here / name
+                if not name.endswith(IGNORED_SUFFIXES) and file.is_file():
+                    yield f"{prefix}/{name}", file
 
 
 def _parsed(file: Path) -> ast.Module:
     try:
         return ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):  # whatever imports it will say so
+    except (SyntaxError, ValueError, OSError):  # whatever imports it will say so
         return ast.Module([], [])
 
 

@@ -15,6 +15,7 @@ import pandas as pd
 from harness.base.errors import InputError, describe
 from harness.base.files import digest, write_bytes
 from harness.base.fingerprint import Salt
+from harness.base.importing import pickled
 from harness.features.table import Table
 from harness.project.store import Store
 from harness.specs import Library, Model
@@ -152,7 +153,7 @@ def execute(job: Job, groundwork: Groundwork, scratch: Path, encode: Encoder = e
         estimator.set_params(rounds=job.rounds)
     learner = Learner.fit(estimator, train, fold)
     values = learner.predict(other)
-    pickles = {key: preprocessing, job.key: cloudpickle.dumps(FoldModel(key, learner))}
+    pickles = {key: preprocessing, job.key: pickled(FoldModel(key, learner))}
     return Fit(job.key, values, time.perf_counter() - started, pickles)
 
 

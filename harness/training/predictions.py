@@ -60,7 +60,8 @@ class Predictions:
     def load(cls, trials: Path, key: str) -> "Predictions | None":
         """None if they are missing or damaged."""
         directory = trials / key
-        if not all(is_whole(directory / name) for name in ("trial.json", "oof.parquet", "test.parquet")):
+        files = [directory / name for name in ("trial.json", "oof.parquet", "test.parquet")]
+        if not all(map(is_whole, [*files, *directory.glob(DECISIONS)])):
             return None
         oof, test = (
             np.column_stack([column.to_numpy() for column in pq.ParquetFile(directory / name).read().columns])

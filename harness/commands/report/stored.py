@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from harness.base.errors import HarnessError
-from harness.base.files import read_json
+from harness.base.files import is_whole, read_json
 from harness.ensemble.finishing import Finishing
 from harness.ensemble.objective import Objective
 from harness.frames.loading import read_columns
@@ -73,7 +73,8 @@ class StoredRun:
 
     @cached_property
     def _plan(self) -> Path:
-        if not ((directory := self.store.plans / self.run.keys["plan"]) / "plan.json").exists():
+        directory = self.store.plans / self.run.keys["plan"]
+        if not all(is_whole(directory / name) for name in ("plan.json", "rows.parquet")):
             raise HarnessError("The run's folds and labels are no longer stored.")
         return directory
 
