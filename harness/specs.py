@@ -252,6 +252,11 @@ class Ensembler:
         prior: Weights by model name, 1 for any other, where no earlier fold has rows to fit on.
         stacked: Whether it combines the meta-models' predictions, in place of the models'.
         default: Whether it competes when `[ensemble] method` does not name it.
+
+    >>> import numpy as np
+    >>> median = Ensembler("median", lambda predictions: np.median(predictions, axis=0))
+    >>> median.combine(np.array([[[1.0]], [[2.0]], [[9.0]]])).tolist()  # three models, one row
+    [[2.0]]
     """
 
     name: str
@@ -273,6 +278,11 @@ class Finish:
         fit: Learns from a `FinishRows`, of other folds than the one that it is scored on.
         always: Whether to keep it even if it scores no better.
         default: Whether it is tried when `[ensemble] finishes` does not say which are.
+
+    >>> import numpy as np
+    >>> cap = Finish("cap", np.minimum, fit=lambda rows: rows.highest)
+    >>> cap.apply(np.array([3.0, 12.0]), 10).tolist()
+    [3.0, 10.0]
     """
 
     name: str

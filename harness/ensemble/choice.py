@@ -37,6 +37,8 @@ class Fit:
 
 @dataclass(frozen=True)
 class Candidate:
+    """One way to the final prediction, with its score on rows that it was not fitted on."""
+
     name: str
     members: list[Predictions]
     submitted: Fit  # for the test rows
@@ -47,11 +49,13 @@ class Candidate:
 
     @property
     def weights_by_key(self) -> dict[str, float]:
+        """The submitted weights, by trial key."""
         weights = self.submitted.combination.weights
         return {member.key: float(weight) for member, weight in zip(self.members, weights, strict=True)}
 
     @cached_property
     def test(self) -> np.ndarray:
+        """The outputs for the test rows, before any finish."""
         return self.submitted.combination.of(lambda position: self.members[position].test)
 
 

@@ -67,6 +67,8 @@ class FinishRows:
 
 @dataclass(frozen=True)
 class FittedFinish:
+    """A `Finish` with what its `fit` returned."""
+
     finish: Finish
     fitted: Sequence[Any] | None = None  # per target, if it has a `fit`
 

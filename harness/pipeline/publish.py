@@ -89,7 +89,7 @@ def publish(
         options=experiment.request.options.recorded,
         config=experiment.config.model_dump(mode="json", exclude_defaults=True, exclude={"recipes"}),
         features={feature.name: experiment.fingerprints[feature.name] for feature in experiment.active},
-        notes=[*notes, *run_notes(experiment), *_weight_notes(experiment, outcomes)],
+        notes=[*notes, *run_notes(experiment), *_weight_notes(experiment, outcomes), *ensemble.notes],
         warnings=warnings_for(experiment, ensemble, constant),
     )
     store.save_run(run)

@@ -22,16 +22,20 @@ SMALLEST_PROBABILITY = 1e-9
 
 @dataclass(frozen=True)
 class TargetColumn:
+    """One target: its name, its kind and its classes."""
+
     name: str
     kind: TargetKind
     classes: tuple[str, ...] = ()  # as spelt in the training file; the positive class of two is last
 
     @property
     def classifies(self) -> bool:
+        """Whether its outputs are probabilities."""
         return self.kind in ("binary", "multiclass")
 
     @property
     def outputs(self) -> list[str]:
+        """The names of its outputs."""
         return (
             [f"{self.name}_{label}" for label in self.classes] if self.kind == "multiclass" else [self.name]
         )
@@ -45,25 +49,31 @@ class Labels:
     weights: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Labels":
+        """The labels of `rows`."""
         return Labels(self.y[rows], None if self.weights is None else self.weights[rows])
 
 
 @dataclass(frozen=True)
 class Task:
+    """A competition's metric and targets."""
+
     metric: Metric
     targets: tuple[TargetColumn, ...]
     sources: tuple[str, ...] = ()  # columns that a derived target was computed from
 
     @property
     def kind(self) -> TargetKind:
+        """That of the target with the most outputs."""
         return max(self.targets, key=lambda target: len(target.outputs)).kind
 
     @property
     def classifies(self) -> bool:
+        """Whether the outputs are probabilities."""
         return self.targets[0].classifies
 
     @property
     def outputs(self) -> list[str]:
+        """The names of all targets' outputs."""
         return [name for target in self.targets for name in target.outputs]
 
     @property

@@ -39,15 +39,18 @@ class Fold:
 
     @property
     def inner_is_partition(self) -> bool:
+        """Whether the inner splits score every row once."""
         held = np.concatenate([self.rows[:0], *(held for _, held in self.inner)])
         return len(held) == len(np.unique(held)) == len(self.rows)
 
     def take(self, positions: np.ndarray) -> "Fold":
+        """The same fold with only the rows at `positions`."""
         weights = None if self.weights is None else self.weights[positions]
         return replace(self, rows=self.rows[positions], y=self.y[positions], weights=weights)
 
 
 def parameters(estimator: Any) -> dict[str, Any]:
+    """Its parameters and its members', if it tells them."""
     return estimator.get_params() if hasattr(estimator, "get_params") else {}
 
 
@@ -148,6 +151,7 @@ class Learner:
 
     @classmethod
     def fit(cls, estimator: Any, matrix: Any, fold: Fold) -> "Learner":
+        """Fit `estimator`, with the fold's weights if it takes them."""
         if (fold.y == fold.y[0]).all():
             return cls(None, fold.target, fold.y[:1])
         y = fold.y
@@ -162,6 +166,7 @@ class Learner:
         return cls(estimator, fold.target, seen)
 
     def predict(self, matrix: Any) -> np.ndarray:
+        """Row x output."""
         rows = matrix.shape[0]
         if not self.target.classifies:
             if self.estimator is None:

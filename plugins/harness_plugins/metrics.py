@@ -28,10 +28,16 @@ def auc(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None)
 
 
 def gini(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) -> float:
+    """The AUC, scaled so that chance scores 0.
+
+    >>> gini(np.array([0, 1, 0, 1]), np.array([0.1, 0.4, 0.5, 0.9]))
+    0.5
+    """
     return 2 * auc(truth, predicted, sample_weight) - 1
 
 
 def average_precision(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) -> float:
+    """With several classes, the mean of each against the rest."""
     if predicted.ndim == 2:
         scores = [average_precision(truth == c, predicted[:, c], sample_weight) for c in np.unique(truth)]
         return float(np.mean(scores))
@@ -65,6 +71,11 @@ def quadratic_kappa(truth: np.ndarray, predicted: np.ndarray, sample_weight: Wei
 
 
 def mean_average_precision(truth: np.ndarray, ranked: np.ndarray, sample_weight: Weights = None) -> float:
+    """A row earns 1 over the place of its true class, if that is ranked.
+
+    >>> mean_average_precision(np.array([2, 0]), np.array([[2, 1], [1, 0]]))
+    0.75
+    """
     credit = (ranked == truth[:, None]) / np.arange(1, ranked.shape[1] + 1)
     return float(np.average(credit.sum(axis=1), weights=sample_weight))
 
@@ -86,6 +97,7 @@ def rmspe(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = Non
 
 
 def rmsle(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) -> float:
+    """The root mean squared error of log(1 + value)."""
     return metrics.root_mean_squared_error(np.log1p(truth), np.log1p(predicted), sample_weight=sample_weight)
 
 

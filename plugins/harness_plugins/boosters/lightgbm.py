@@ -12,7 +12,13 @@ from harness_plugins.models.loss_model import Rows
 
 
 class LightGBM(Booster):
-    """LightGBM with its own parameters, as in `LightGBM("classes", num_leaves=8)`."""
+    """LightGBM with its own parameters.
+
+    >>> days = np.arange(100.0)[:, None]
+    >>> model = LightGBM("poisson", n_estimators=100, eta=0.3).fit(days, np.repeat([2, 8], 50))
+    >>> model.predict(days[[0, -1]]).round().tolist()
+    [2.0, 8.0]
+    """
 
     OBJECTIVES = {"squared": "l2", "absolute": "l1"}
 

@@ -17,14 +17,17 @@ Columns: TypeAlias = "str | Sequence[str] | Selector"
 
 
 def is_number(column: Column) -> bool:
+    """Selects the numbers."""
     return column.kind == "number"
 
 
 def is_category(column: Column) -> bool:
+    """Selects the categories."""
     return column.kind == "category"
 
 
 def is_text(column: Column) -> bool:
+    """Selects the free text."""
     return column.kind == "text"
 
 
@@ -70,6 +73,11 @@ def category_codes(columns: Columns = is_category) -> Fitted:
 
 
 def one_hot(columns: Columns = is_category, max_levels: int = 50) -> Fitted:
+    """Replace categories with a flag for each of their commonest levels.
+
+    >>> one_hot(["colour", "size"]).name
+    'one_hot_colour_size'
+    """
     encoder = OneHotEncoder(
         handle_unknown="infrequent_if_exist", max_categories=max_levels, sparse_output=False
     )
@@ -77,6 +85,7 @@ def one_hot(columns: Columns = is_category, max_levels: int = 50) -> Fitted:
 
 
 def scale(columns: Columns = is_number) -> Fitted:
+    """Standardise numbers by the training rows' mean and deviation."""
     return Fitted(_name("scale", columns), StandardScaler(), columns, replace=True)
 
 
@@ -91,6 +100,11 @@ def target_encoding(columns: Columns = is_category, smoothing: float = 10) -> Fi
 
 
 def date_parts(column: str) -> Derive:
+    """The year, month, day, weekday, day of the year and hour.
+
+    >>> list(date_parts("sold").formula)[:3]
+    ['sold_year', 'sold_month', 'sold_day']
+    """
     date = nw.col(column).dt
     parts = {"year": date.year(), "month": date.month(), "day": date.day(), "weekday": date.weekday()}
     parts |= {"yearday": date.ordinal_day(), "hour": date.hour() + date.minute() / 60}

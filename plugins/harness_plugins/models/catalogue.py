@@ -92,7 +92,7 @@ def _models(competition: Competition) -> list[Model]:
         Model("catboost_long", CatBoost(loss), "trees", requires=["catboost"]),
         Model("linear", Linear(loss)),
         Model("lasso", Lasso(loss), space={"penalty": Range(0.1, 10.0, log=True)}),
-        Model("spline", Linear(loss), Smooth(ramps=6 * (columns <= RAMPS_UP_TO_COLUMNS), ranked=0)),
+        Model("spline", Linear(loss), Smooth(ramps=6 if columns <= RAMPS_UP_TO_COLUMNS else 0, ranked=0)),
         Model("mlp", Network(loss), Smooth()),
         Model("mlp_ramps", Network(loss), Smooth(ramps=5)),
         Model("mlp_long", Network(loss), Smooth(ramps=5)),

@@ -15,6 +15,8 @@ NOISE_SAMPLE = 20_000
 
 
 class SmoothModel(LossModel):
+    """A model that minimises squared error or log loss on a matrix without blanks."""
+
     def fit(self, matrix: Any, y: np.ndarray, sample_weight: Weights = None) -> Self:
         """Fit on classes, or on a quantity in standard units."""
         matrix, y, weights = self._training_rows(matrix, y, sample_weight)

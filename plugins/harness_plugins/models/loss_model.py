@@ -14,6 +14,8 @@ Weights = np.ndarray | None
 
 
 class Rows(NamedTuple):
+    """What an estimator is fitted on."""
+
     matrix: Any
     y: np.ndarray
     weights: Weights

@@ -26,6 +26,7 @@ class PositiveLogistic(ClassifierMixin, BaseEstimator):
         return tags
 
     def fit(self, matrix: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        """Minimise the penalised log loss within the bounds."""
         matrix, y = validate_data(self, matrix, y, dtype=np.float64)
         check_classification_targets(y)
         weights = _check_sample_weight(sample_weight, matrix)
@@ -47,10 +48,12 @@ class PositiveLogistic(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, matrix: np.ndarray) -> np.ndarray:
+        """A column per class."""
         check_is_fitted(self)
         odds = validate_data(self, matrix, reset=False) @ self.coef_[0] + self.intercept_
         return special.expit(np.column_stack([-odds, odds]))
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
+        """The likelier class."""
         likeliest = self.predict_proba(matrix).argmax(axis=1)
         return self.classes_[likeliest]

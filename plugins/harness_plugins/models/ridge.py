@@ -15,12 +15,15 @@ CAUTION = 1.4  # plain generalised cross-validation tends to penalise too little
 
 @dataclass(frozen=True)
 class RidgeFit:
+    """The fit at one penalty."""
+
     coef_: np.ndarray  # target x column
     intercept_: np.ndarray
     penalty: float
     noise: float  # the estimated mean squared error on new rows
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
+        """Row x target."""
         return (matrix @ self.coef_.T.astype(matrix.dtype) + self.intercept_).astype(float)
 
 
