@@ -16,6 +16,8 @@ from harness.frames.columns import Column, codes, numbers
 from harness.specs import Model
 
 SCALING_SAMPLE = 100_000
+RANKING_SAMPLE = 10_000
+MERGED_SHARE = 0.05
 
 
 class View:
@@ -32,7 +34,12 @@ class View:
 
 
 class Trees(View):
-    """A float32 matrix: numbers with their blanks, and categories as codes in alphabetical order."""
+    """A float32 matrix: numbers with their blanks, and categories as codes in alphabetical order.
+
+    Numbers that single precision would not tell apart, such as 202403010941 and 202403010942, come as ranks.
+    """
+
+    ranked_: Mapping[str, np.ndarray] = {}  # the values that are ranked against
 
     def fit(self, frame: pd.DataFrame, columns: Mapping[str, Column]) -> Self:
         self.names_ = [name for name in frame if columns[name].kind in ("number", "date", "category")]
@@ -41,14 +48,31 @@ class Trees(View):
             for name in self.names_
             if columns[name].kind == "category"
         }
+        anchors = {name: _too_fine(numbers(frame[name])) for name in self.names_ if name not in self.levels_}
+        self.ranked_ = {name: values for name, values in anchors.items() if values is not None}
         return self
 
     def transform(self, frame: pd.DataFrame) -> np.ndarray:
         matrix = np.empty((len(frame), len(self.names_)), np.float32, order="F")
         for position, name in enumerate(self.names_):
-            levels = self.levels_.get(name)
-            matrix[:, position] = numbers(frame[name]) if levels is None else codes(frame[name], levels)
+            if name in self.levels_:
+                matrix[:, position] = codes(frame[name], self.levels_[name])
+            elif name in self.ranked_:
+                anchors = self.ranked_[name]
+                matrix[:, position] = np.interp(numbers(frame[name]), anchors, np.arange(len(anchors)))
+            else:
+                matrix[:, position] = numbers(frame[name])
         return np.ascontiguousarray(matrix)
+
+
+def _too_fine(values: np.ndarray) -> np.ndarray | None:
+    """The different values of evenly spaced rows, if single precision would merge more than a few."""
+    distinct = np.unique(values[:: -(-len(values) // RANKING_SAMPLE) or 1])
+    distinct = distinct[~np.isnan(distinct)]
+    # Those that differ by a rounding error are meant to be equal.
+    apart = np.diff(distinct) > np.abs(distinct[1:]) * 1e-14
+    merged = (np.diff(distinct.astype(np.float32)) == 0) & (apart | (np.diff(distinct) >= 1))
+    return distinct if merged.sum() > MERGED_SHARE * len(distinct) else None
 
 
 class Dense(View):

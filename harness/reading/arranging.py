@@ -91,8 +91,9 @@ def _sample_rows(sample: Sample, train: Source, settings: ReadSettings) -> pa.Ta
         columns |= split_ids(sample, train, parts, every=True)
     if not parts or not set(parts) <= set(columns):
         raise InputError(
-            f"The test rows are to be read from the ids of {sample.path}, such as {sample.table[0][0].as_py()!r}, "
-            f"but those are not made of {listing(map(repr, parts)) or 'any column'}. "
+            f"The test rows are to be read from the ids of {sample.path}, such as "
+            f"{sample.table[0][0].as_py()!r}, but those are not made of "
+            f"{listing(map(repr, parts)) or 'any column'}. "
             "In competition.toml, list the training file's columns that they hold as `id`."
         )
     return pa.table(columns)

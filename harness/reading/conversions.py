@@ -29,6 +29,11 @@ class Conversion:
     target_marks: dict[str, str]  # the decimal mark of each numeric target that needs respelling
     doubts: dict[str, Choice] = field(compare=False)
 
+    @property
+    def short_years(self) -> list[str]:
+        """The columns whose years have two digits."""
+        return [name for name, spelling in self.spellings.items() if "%y" in spelling]
+
     def convert(self, batch: Batch) -> dict[str, pa.Array]:
         return {name: self._column(name, batch) for name in self.types}
 

@@ -33,18 +33,18 @@ def write_parts(
             opened.enter_context(closing(part)).look_ahead()
         guesses = conversions()
         for (path, part), guess in zip(parts.items(), guesses, strict=True):
-            _write_parquet(path, tables(part, guess))
+            write_parquet(path, tables(part, guess))
     settled = list(zip(parts.items(), guesses, conversions(), strict=True))
     notes = [
         note for (_, part), _, conversion in settled for note in settle_doubts(part, conversion, settings)
     ]
     for (path, part), guess, conversion in settled:
         if conversion != guess:
-            _write_parquet(path, tables(part, conversion))
+            write_parquet(path, tables(part, conversion))
     return notes
 
 
-def _write_parquet(path: Path, tables: Iterator[pa.Table]) -> None:
+def write_parquet(path: Path, tables: Iterator[pa.Table]) -> None:
     """Each table is written on another core while the next is made."""
     table = next(tables)
     with _open_writer(path, table) as writer, ThreadPoolExecutor(1) as pool:

@@ -168,8 +168,8 @@ def _label_and_probability(
     first, second = (_role(name, sample, target, declared) for name in names)
     if first == second:
         raise InputError(
-            f"its columns {listing(map(repr, names))} are not named after the classes of {target.name!r}. If one "
-            "holds the label and the other its probability, say which in competition.toml: "
+            f"its columns {listing(map(repr, names))} are not named after the classes of {target.name!r}. "
+            "If one holds the label and the other its probability, say which in competition.toml: "
             f'`[submission] columns = {{ "{names[0]}" = "label" }}`. Otherwise check `target` and `metric`.'
         )
     label, chance = names if first == "label" or second == "probability" else names[::-1]

@@ -31,7 +31,7 @@ def canonical(label: object) -> Decimal | str:
 
 
 def one_spelling(name: str, text: pa.ChunkedArray, train_rows: int, config: Config) -> pa.ChunkedArray:
-    """The labels with one spelling for each class: the one in `classes`, or else the training file's commonest.
+    """The labels with one spelling for each class: the one in `classes`, or else train's commonest.
 
     Spaces and a full stop at the end never tell classes apart. Letter case may, so within the training
     file it is asked about.
@@ -50,9 +50,9 @@ def one_spelling(name: str, text: pa.ChunkedArray, train_rows: int, config: Conf
         differs = canonical(_plain(first)) != canonical(_plain(label))
         if differs and counts[first] and counts[label] and not listed:
             raise InputError(
-                f"The target {name!r} has the classes {first!r} and {label!r}, which differ only in letter case. "
-                "Spell them alike, or list the real `classes` in competition.toml: one of the two to merge them, "
-                "or both to keep them apart."
+                f"The target {name!r} has the classes {first!r} and {label!r}, which differ only in letter "
+                "case. Spell them alike, or list the real `classes` in competition.toml: one of the two to "
+                "merge them, or both to keep them apart."
             )
     respelt = [
         kept[_class_of(label)] if label in words and label not in listed else label for label in spellings

@@ -121,15 +121,15 @@ def _cause(
         if pc.any(pc.is_in(theirs, ours)).as_py():
             return f"it {id_mismatch(theirs, ours)}."
     column = (sample.id_like or sample.names)[0]
-    theirs = f"its column {column!r} has values such as {sample.table[column][0].as_py()!r}"
-    if ids.numbered:
-        cause = f"{theirs}, which no column of the test file has."
-    else:
-        cause = f"{theirs}, where the test rows' id {listing(map(repr, ids.names))} has {ids.values[0].as_py()!r}."
-    remedy = "In competition.toml, name the column or columns that the sample's ids are made of as `id`"
+    ours = f"where the test rows' id {listing(map(repr, ids.names))} has {ids.values[0].as_py()!r}"
+    cause = (
+        f"its column {column!r} has values such as {sample.table[column][0].as_py()!r}, "
+        f"{'which no column of the test file has' if ids.numbered else ours}. "
+        "In competition.toml, name the column or columns that the sample's ids are made of as `id`"
+    )
     if len(sample.table) == len(ids.values):
-        return f"{cause} {remedy}, or set `[submission] in_order = true` if it lists the test rows in their order."
+        return f"{cause}, or set `[submission] in_order = true` if it lists the test rows in their order."
     return (
-        f"it has {len(sample.table)} rows for {len(ids.values)} test rows, and {cause} {remedy}. If it has a row "
-        "for each id and target, list them all as `target`; if its first line is misread, set `[submission] header`."
+        f"it has {len(sample.table)} rows for {len(ids.values)} test rows, and {cause}. If it has a row for "
+        "each id and target, list them all as `target`."
     )

@@ -64,7 +64,7 @@ def is_open(task: Task) -> bool:
 
 
 def find_positive(task: Task, labels: Labels, sample: Sample | None, submits: bool) -> str | None:
-    """The positive class of a task that `is_open`. It is asked for if no file says and a result depends on it.
+    """The positive class of a task that `is_open`. If no file says, it is asked for where it matters.
 
     `submits` says whether there are test rows.
     """
@@ -80,9 +80,9 @@ def find_positive(task: Task, labels: Labels, sample: Sample | None, submits: bo
     if one_probability or _treats_classes_differently(task):
         first, second = target.classes
         raise InputError(
-            f"{task.metric.name} needs to know which class of {target.name!r} is the positive one, {first!r} or "
-            f"{second!r}, and the files do not say. Name it as `positive` in competition.toml, such as "
-            f'positive = "{first}".'
+            f"{task.metric.name} needs to know which class of {target.name!r} is the positive one, "
+            f"{first!r} or {second!r}, and the files do not say. Name it as `positive` in competition.toml, "
+            f'such as positive = "{first}".'
         )
     return None
 

@@ -363,3 +363,42 @@ def test_real_competitions(tmp_path, name, id_name, target, rows, kinds):
     dataset = read_dataset(locate(SHARED_DATA / name, settings, tmp_path), settings, tmp_path)
     assert (dataset.train_rows, dataset.notes) == (rows, [])
     assert kinds.items() <= dataset.kinds.items()
+
+
+def test_levels_that_differ_only_in_case_or_spaces_between_files_are_one(tmp_path):
+    result = read(tmp_path, column("yes", "not sure", "A", "a"), column("YES", "Not  Sure", "a", "new"))
+    assert result["x"][4:] == ["yes", "not sure", "a", "new"]
+    assert "test.csv: levels that differ" in result.dataset.notes[0]
+    assert result.new_rows("id,x\n1,Yes\n")["x"] == ["yes"]
+    codes = [first + second for first in "abAB" for second in "xyXY"]
+    assert read(tmp_path, column(*codes[1:]), column(codes[0]))["x"][-1] == codes[0]
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "missing"),
+    [
+        (range(40, 90), [50, 60, *[-999] * 5], 5),
+        (range(400), [50, *[999] * 5], 5),
+        (range(1500, 1900), [1600, *[0] * 6], 6),
+        (range(40, 90), [*range(40, 90), -999], 0),
+        (range(201901, 201913), [201912, *[202001] * 9], 0),
+        (range(30), [*[199] * 9, *[200] * 9], 0),
+    ],
+)
+def test_a_value_that_many_test_rows_share_far_from_train_is_missing(tmp_path, train, test, missing):
+    result = read(tmp_path, column(*train), column(*test))
+    assert (result["x"].count(None), len(result.dataset.notes)) == (missing, bool(missing))
+    assert result.new_rows(f"id,x\n1,{test[-1]}\n")["x"] == [None if missing else test[-1]]
+    assert None not in read(tmp_path, column(*train), column(*test), types={"x": "number"})["x"]
+
+
+@pytest.mark.parametrize(
+    "offsets", [[-75, -60, -40, -20], [-3, 0, 2, 4], [-95, -70, -50, -25, -1], [-90, -85]]
+)
+def test_two_digit_years_stay_in_one_run(tmp_path, offsets):
+    years = [datetime.now().year + offset for offset in offsets]
+    dates = [f"25.03.{year % 100:02}" for year in years]
+    result = read(tmp_path, column(*dates[1:]), column(dates[0]))
+    assert [date.year for date in result["x"]] == [*years[1:], years[0]]
+    assert result.dataset.notes == [f"'x' has two-digit years, read as {years[0]} to {years[-1]}."]
+    assert result.new_rows(column(dates[0]))["x"] == result["x"][-1:]
