@@ -11,13 +11,14 @@ import pandas as pd
 import pyarrow as pa
 
 from harness.base.errors import InputError
-from harness.base.files import write_bytes, write_json
+from harness.base.files import digest, write_bytes, write_json
 from harness.base.importing import blamed_on, pickled
 from harness.ensemble.choice import Ensemble
 from harness.ensemble.combining import Combine
 from harness.ensemble.finishing import Finishing
 from harness.ensemble.stack import stack_columns
 from harness.experiment.experiment import Experiment
+from harness.features.past import Past
 from harness.features.table import Step, replay
 from harness.frames.loading import as_frame
 from harness.pipeline.side_files import on_newest_tables, on_stored_tables
@@ -64,6 +65,7 @@ class Predictor:
     # For a blend: its members' own runs, each with a share of the weights.
     parts: tuple["Predictor", ...] = ()
     warnings: tuple[str, ...] = ()  # for whoever predicts with it
+    past: str | None = None  # in a forecast, the key of the stored history
 
     @classmethod
     def of(cls, experiment: Experiment, members: dict[str, Member]) -> "Predictor":
@@ -74,6 +76,7 @@ class Predictor:
             task=experiment.task,
             steps=experiment.table.steps,
             members=members,
+            past=_stored_past(experiment),
         )
 
     def with_ensemble(self, ensemble: Ensemble) -> "Predictor":
@@ -88,7 +91,9 @@ class Predictor:
     def save(self, store: Store, run_id: str) -> None:
         """With a list of the pickles that it loads, which `clean` reads."""
         members = [member for part in (self, *self.parts) for member in part.members.values()]
-        write_json(store.references(run_id), sorted({key for member in members for key in member.pickles}))
+        keys = {key for member in members for key in member.pickles}
+        keys |= {part.past for part in (self, *self.parts) if part.past}
+        write_json(store.references(run_id), sorted(keys))
         write_bytes(store.models / predictor_key(run_id), pickled(self))
 
     def delegated(self, origins: Origins, store: Store) -> "Predictor":
@@ -130,7 +135,12 @@ class Predictor:
             rows = read_rows(file, part.dataset, part.settings)
             frame = as_frame({column: rows[column] for column in part.dataset.kinds})
             steps = on_newest_tables(part.steps, [file.parent, *folders], part.dataset, part.settings, store)
-            outputs |= part.member_outputs(replay(steps, frame), store)
+            frame = replay(steps, frame)
+            if part.past:
+                past: Past = load_pickle(store, part.past)
+                past.require_future(frame)
+                frame = past.added_to(frame)
+            outputs |= part.member_outputs(frame, store)
         return rows[ID], self.combined(outputs)
 
     def combined(self, outputs: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -166,3 +176,13 @@ class Predictor:
             return known[key]
 
         return {key: of(key) for key, weight in self.weights.items() if weight}
+
+
+def _stored_past(experiment: Experiment) -> str | None:
+    """Store a forecast's history, and return its key. Runs with the same features share it."""
+    job = experiment.history
+    if job is None:
+        return None
+    key = digest("past", job.digests(experiment.table))
+    write_bytes(experiment.store.models / key, pickled(job.past(experiment.table)))
+    return key

@@ -17,6 +17,7 @@ from harness.ensemble.finishing import write_finished
 from harness.ensemble.stack import completed
 from harness.experiment.experiment import Experiment
 from harness.experiment.lineup import chosen_methods
+from harness.experiment.naive import naive_score
 from harness.experiment.notes import run_notes
 from harness.experiment.planning import save_plan
 from harness.pipeline.predictor import Member, Origins, Predictor, predictor_key
@@ -77,6 +78,7 @@ def publish(
         cv_score=ensemble.score,
         cv_spread=judge.spread(ensemble.finished),
         constant_score=constant,
+        naive_score=naive_score(experiment),
         practice_score=_practice_score(experiment, finished),
         holdout_score=_holdout_score(experiment, finished),
         submission=str(path),
