@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from harness.base.display import Displayable, Grid, number
 from harness.base.errors import InputError
+from harness.base.files import is_whole
 from harness.commands.runs import changes
 from harness.ensemble.finishing import read_finished
 from harness.experiment.experiment import Experiment
@@ -122,7 +123,9 @@ def _notes(a: Run, b: Run, units: int) -> list[str]:
     notes = [] if a.run == b.run or is_blend(a) or is_blend(b) else [f"Changed: {'; '.join(changes(a, b))}."]
     if a.keys["plan"] != b.keys["plan"]:
         notes.append("The runs have different folds, so their luck does not cancel and the interval is wide.")
-    return notes + [f"With only {units} to resample, the interval is rough."] * (units < FEW_UNITS)
+    if units < FEW_UNITS:
+        notes.append(f"With only {units} to resample, the interval is rough.")
+    return notes
 
 
 def _scored(experiment: Experiment, run: Run) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -138,7 +141,10 @@ def _scored(experiment: Experiment, run: Run) -> tuple[np.ndarray, list[np.ndarr
 
 
 def _has_same_labels(experiment: Experiment, run: Run, rows: np.ndarray) -> bool:
-    stored = pq.ParquetFile(experiment.store.plans / run.keys["plan"] / "rows.parquet").read()
+    file = experiment.store.plans / run.keys["plan"] / "rows.parquet"
+    if not is_whole(file):
+        raise InputError(f"{file} is damaged or missing. Repeat run {run.run}.")
+    stored = pq.ParquetFile(file).read()
     y = np.column_stack([stored[name] for name in stored.column_names if name.startswith("target")])
     return (
         rows[-1] < len(experiment.labels.y)

@@ -28,13 +28,12 @@ def reopened(
     given = run.options | {"engine": run.engine} | given | {"workspace": store.folder.workspace}
     request = Request.of(store.folder.name, Options(**given))
     then = Config.model_validate(run.config)
-    kept = {key: getattr(then, key) for key in SCORING} | {"ensemble": _for_blending(request.config.ensemble)}
+    kept = {key: getattr(then, key) for key in SCORING}
     # The record holds whatever was chosen for the run's folds, so nothing is left to choose.
     kept["cv"] = then.cv.model_copy(update={"auto": False})
     kept["classes"] = then.classes or _stored_classes(store, run)
-    with open_experiment(
-        replace(request, config=request.config.model_copy(update=(settings or {}) | kept))
-    ) as experiment:
+    changes = {"ensemble": _for_blending(request.config.ensemble)} | (settings or {}) | kept
+    with open_experiment(replace(request, config=request.config.model_copy(update=changes))) as experiment:
         if experiment.plan_key != run.keys["plan"]:
             raise InputError(
                 f"The data, or a column that the folds depend on, has changed since run {run.run}. "
@@ -60,5 +59,5 @@ def _for_blending(settings: Ensembling) -> Ensembling:
 
 def load_trial(store: Store, key: str) -> Predictions:
     if (predictions := Predictions.load(store.trials, key)) is None:
-        raise InputError(f"The predictions in {store.trials / key} are missing. Repeat the run with --fresh.")
+        raise InputError(f"The predictions in {store.trials / key} are damaged or missing. Repeat their run.")
     return predictions

@@ -6,6 +6,7 @@ import numpy as np
 
 from harness.base.files import file_digest
 from harness.ensemble.choice import Ensemble, Methods, choose
+from harness.ensemble.finishing import Finishing
 from harness.ensemble.stack import completed
 from harness.experiment.lineup import chosen_methods
 from harness.experiment.registry import chosen
@@ -35,9 +36,7 @@ def ensemble_again(comparer: Comparer) -> Ensemble:
     methods = Methods([replace(ensembler, stacked=False)], [replace(each, always=True) for each in finishes])
     ensemble = choose(experiment.judge, members, [], methods)
     comparer.compare("the ensemble", deviation(ensemble.test, then.test), announced)
-    if finishes and not _gives_submission(
-        comparer, ensemble.submitted.finishing.finished(experiment.task, then.test)
-    ):
+    if finishes and not _gives_submission(comparer, ensemble.submitted.finishing, then.test):
         comparer.compare("the finishes", np.inf, finishes)
     return ensemble
 
@@ -56,8 +55,12 @@ def _finishes(comparer: Comparer, names: list[str]) -> list[Finish]:
     return [each for each in dict.fromkeys([*tried, *named]) if each in named or each.always]
 
 
-def _gives_submission(comparer: Comparer, finished: list[np.ndarray]) -> bool:
+def _gives_submission(comparer: Comparer, finishing: Finishing, outputs: np.ndarray) -> bool:
     experiment = comparer.experiment
+    finished = finishing.finished(experiment.task, outputs)
     with experiment.store.scratch() as scratch:
-        experiment.template.write(scratch / "submission.csv", experiment.test_ids, finished)
-        return file_digest(scratch / "submission.csv") == comparer.run.submission_sha256
+        draft = scratch / "submission.csv"
+        experiment.template.write(
+            draft, experiment.test_ids, finished, list(experiment.task.by_target(outputs))
+        )
+        return file_digest(draft) == comparer.run.submission_sha256

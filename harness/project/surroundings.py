@@ -33,7 +33,7 @@ def surroundings(folder: Folder, data_files: Collection[Path]) -> Surroundings:
     """`data_files` have digests of their own."""
     modules = {}
     code = []
-    side_files = []
+    side_files: list[tuple[str, str]] = []
     bytes_left = MOST_BYTES_READ
     for name, file in _files(folder, skipped={folder.config_file, *data_files}):
         if name.endswith(".py"):

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from harness.base.files import read_json, write_json
+from harness.base.files import is_whole, read_json, write_json
 
 ROW = "__row__"  # int64: train rows count from 0, then extra rows, then test rows
 ID = "__id__"  # string: the id exactly as written
@@ -77,5 +77,9 @@ class Dataset:
 
     @classmethod
     def load(cls, directory: Path) -> Self | None:
+        """None if it is missing or damaged."""
         manifest = directory / "dataset.json"
-        return cls(directory, **read_json(manifest)) if manifest.exists() else None
+        if not is_whole(manifest):
+            return None
+        dataset = cls(directory, **read_json(manifest))
+        return dataset if all(map(is_whole, [*dataset.paths, *directory.glob("*.parquet")])) else None

@@ -98,7 +98,7 @@ def _bundle(location: Path, archive: zipfile.ZipFile, cache: Path) -> _Listing:
     def unpack(name: str) -> Path:
         entry = archive.getinfo(name)
         path = cache / digest(location.resolve(), name, entry.CRC, entry.file_size) / PurePosixPath(name).name
-        if not path.exists():
+        if not path.exists() or path.stat().st_size != entry.file_size:
             with open_member(archive, name) as packed, atomic(path) as partial, partial.open("wb") as plain:
                 shutil.copyfileobj(packed, plain)
         return path

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from harness.base.errors import InputError, listing
-from harness.base.files import atomic, digest, file_digest
+from harness.base.files import atomic, digest, file_digest, is_whole
 from harness.reading import keys
 from harness.reading.formats import open_source
 from harness.reading.header import Expected
@@ -146,7 +146,10 @@ class Template:
     @classmethod
     def load(cls, templates: Path, key: str) -> "Template":
         """The template that `save` stored under `key`."""
-        table = pq.ParquetFile(templates / f"{key}.parquet").read()
+        file = templates / f"{key}.parquet"
+        if not is_whole(file):
+            raise InputError(f"{file} is damaged or missing. Repeating its run writes it again.")
+        table = pq.ParquetFile(file).read()
         layout = json.loads(table.schema.metadata[b"layout"])
         layout["fields"] = [Field(**field) for field in layout["fields"]]
         if "id_name" in layout:  # release 0.1.0 had one id column, spelt as in the test file

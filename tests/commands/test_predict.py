@@ -100,7 +100,8 @@ def predict(toy, **options):
 
 def test_a_cleaned_run_is_refitted_as_it_was_whatever_the_settings_say_now(toy, capsys):
     table, signal = toy_table()
-    toy.create(table.assign(y=signal), metric="rmse", models=["own", "tree"], ensemble={"method": "stack"})
+    stack = {"method": "stack", "stacker": "linear", "passthrough": True}
+    toy.create(table.assign(y=signal), metric="rmse", models=["own", "tree"], ensemble=stack)
     toy.plugin(PLUGIN)
     toy.plugin("SHRINK = 0.9", "helpers.py")
     run = toy.run(refit=True)
