@@ -45,9 +45,10 @@ def predict(
     _require_own_models(record)
     if not Path(file).exists():
         raise InputError(f"{file} does not exist.")
+    data = Path(options.get("data") or record.options.get("data") or store.folder.data)
     template = _template(store, record, options)
     try:
-        predictions = _predicted(store, record, Path(file), template)
+        predictions = _predicted(store, record, Path(file), template, data)
     except InputError as error:
         if not any(isinstance(each, UnusablePickleError) for each in (error, error.__cause__)):
             raise
@@ -55,7 +56,7 @@ def predict(
 
         say(f"The models of run {record.run} are no longer stored, or no longer load. Refitting them.")
         refit(store, record, options)
-        predictions = _predicted(store, record, Path(file), template)
+        predictions = _predicted(store, record, Path(file), template, data)
     if destination is not None:
         text = io.StringIO()
         write_csv(predictions, text)
@@ -79,10 +80,10 @@ def _template(store: Store, record: Run, options: dict[str, Any]) -> Template:
         return experiment.template
 
 
-def _predicted(store: Store, record: Run, file: Path, template: Template) -> pd.DataFrame:
+def _predicted(store: Store, record: Run, file: Path, template: Template, data: Path) -> pd.DataFrame:
     with Importer(store.folder.code_directories).active():
         predictor: Predictor = load_pickle(store, predictor_key(record.run))
-        ids, outputs = predictor.file_outputs(file, store)
+        ids, outputs = predictor.file_outputs(file, store, [data])
         finished = predictor.finishing.finished(predictor.task, outputs)
     for warning in predictor.warnings:
         say(f"Warning: {warning}")

@@ -18,10 +18,11 @@ from harness.experiment.planning import plan_folds
 from harness.experiment.registry import chosen
 from harness.experiment.request import Request
 from harness.experiment.screening import refuse_looked_up_labels, screened
+from harness.experiment.side_tables import label_free
 from harness.experiment.survey import Survey, open_survey
 from harness.experiment.thinning import Thinner
 from harness.features.history import HistoryJob
-from harness.features.table import FeatureJob, LabelFree, Table
+from harness.features.table import FeatureJob, Table
 from harness.project.config import Config
 from harness.project.store import Store
 from harness.reading.dataset import Dataset
@@ -232,11 +233,14 @@ def history_job(survey: Survey, active: list[Feature]) -> HistoryJob | None:
 def feature_job(survey: Survey, active: list[Feature]) -> FeatureJob:
     """What an engine needs to build the table from the `active` features."""
     request = survey.request
+    origins = {feature.name: survey.registry.sources[feature].origin for feature in active}
+    features = label_free(survey.competition, active, origins)
     return FeatureJob(
         survey.dataset,
         kinds={name: kind for name, kind in survey.dataset.kinds.items() if name not in survey.task.sources},
-        features=[feature for feature in active if isinstance(feature, LabelFree)],
-        origins={feature.name: survey.registry.sources[feature].origin for feature in active},
+        features=features,
+        origins={feature.name: origins.get(feature.name, "[links]") for feature in features},
+        joined=survey.structure.side_tables.joined_kinds,
         cache=request.store.features,
         salt=salt_of(request, survey.competition, survey.importer),
         fresh=request.options.fresh,

@@ -14,6 +14,7 @@ from harness.experiment.competition import Competition
 from harness.experiment.planning import read_ids, read_labels
 from harness.experiment.registry import Registry
 from harness.experiment.request import Request
+from harness.experiment.side_tables import with_side_tables
 from harness.project.read_settings import ReadSettings
 from harness.reading.dataset import Dataset
 from harness.reading.ingest import read_dataset
@@ -117,11 +118,14 @@ def open_survey(
                 positive = find_positive(task, labels, _sample(request, task), submits=dataset.test_rows > 0)
                 config = config.model_copy(update={"positive": positive})
                 task, labels = read_labels(dataset, config, metric, None, ids)
+            competition = replace(competition, config=config, known_task=task, known_structure=structure)
             if structure is None:
                 structure, config = find_structure(dataset, config, task, labels)
+                competition = replace(competition, config=config, known_structure=structure)
+                competition = with_side_tables(request, competition, labels)
             yield Survey(
-                request=replace(request, config=config),
-                competition=replace(competition, config=config, known_task=task, known_structure=structure),
+                request=replace(request, config=competition.config),
+                competition=competition,
                 registry=registry,
                 importer=importer,
                 labels=labels,

@@ -102,6 +102,7 @@ def _as_it_was(
         settings = {key: settings[key] for key in settings if key not in ("models", "features", "drop")}
     else:
         settings["features"] = list(run.features)
+        settings["links"] = settings["links"] or {}  # none are to be found now
     return reopened(store, run, options, settings)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from harness.base.errors import InputError, suggest
+from harness.project.link_settings import Links, LinkSettings
 from harness.project.read_settings import FileNames, ReadSettings, Section, SubmissionSettings
 
 MAX_FOLDS = 100
@@ -96,6 +97,7 @@ class Config(ReadSettings, Recipe):
     positive: str | int | bool | None = None
     classes: list[str | int] | None = None
     weight: str | None = None
+    links: Links = None  # None if they are to be found
     recipes: dict[str, Recipe] = {}
 
     @property
@@ -148,7 +150,9 @@ def _explained(kind: str, location: tuple[int | str, ...], message: str) -> str:
     key = ".".join(map(str, location))
     if kind == "extra_forbidden":
         section = Config if len(location) == 1 else SECTIONS.get(location[-2], Recipe)
-        if location[-1] in Config.model_fields and location[0] in SECTIONS:
+        if location[0] == "links":
+            section = LinkSettings
+        if location[-1] in Config.model_fields and location[0] in (*SECTIONS, "links"):
             return f"{location[-1]!r} is not a key of [{location[0]}]. Move its line above the first [table]."
         return f"unknown key {key!r}. {suggest(str(location[-1]), section.model_fields)}"
     if kind == "missing":

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import product
 from typing import Literal
 
 from harness.reading.dataset import Kind
@@ -10,6 +13,8 @@ from harness.reading.evidence import Evidence
 from harness.reading.spellings import COMMA, ISO, NUMBER_SPELLINGS, POINT
 
 FEW_STRAYS = 5
+MANY_YEARS = 8
+MONTH_ENDS = {1, 28, 29, 30, 31}
 STRAY_SHARE = 0.02
 FEW_DIFFERENT_WORDS = 3
 MANY_DIFFERENT_NUMBERS = 20
@@ -126,4 +131,17 @@ def choose_date(evidence: Evidence, elsewhere: Iterable[Sequence[str]]) -> Choic
         return Choice(evidence.date_format)
     related = [fitting for fitting in elsewhere if set(fitting) & set(complete)]
     complete = [name for name in complete if all(name in fitting for fitting in related)] or complete
+    complete = _with_likely_years(complete, evidence.sample)
     return Choice(complete[0], "ambiguous", tuple(complete)) if len(complete) > 1 else Choice(complete[0])
+
+
+def _with_likely_years(formats: list[str], sample: list[str]) -> list[str]:
+    """21/10/13 and 07/09/13 are from 2013: read the other way, days of the month would scatter the years."""
+    years: dict[str, set[int]] = {name: set() for name in formats}
+    for name, text in product(formats, set(sample)):
+        with suppress(ValueError):
+            years[name].add(datetime.strptime(text, name).year % 100)
+    fewest = min(years.values(), key=len)
+    if fewest <= MONTH_ENDS:  # monthly dates, over many years
+        return formats
+    return [name for name in formats if len(years[name]) < max(MANY_YEARS, 3 * len(fewest))]

@@ -115,6 +115,15 @@ def test_rows_go_through_a_second_table_to_the_main_key(toy):
     )
 
 
+def test_a_side_table_with_short_years_needs_no_setting(toy):
+    starts = pd.date_range("2012-08-12", periods=30, freq="11D")
+    links_of(
+        toy, {"offer": draw(range(30))}, offers={"offer": range(30), "start": starts.strftime("%d/%m/%y")}
+    )
+    frame = table_of(toy).frame
+    assert frame.offers_start.tolist() == starts[frame.offer.astype(int)].tolist()
+
+
 def test_stray_files_leave_a_run_as_it_was(toy):
     score = toy.create().run().cv_score
     (toy.data / "empty.csv").write_text("")

@@ -225,7 +225,7 @@ def _arranged(draft: _Draft, data: Path) -> tuple[DataFiles, Headers]:
     if labels := None if files.labels else guess_labels(files, draft.reading, sample):
         draft.settings["files"] = draft.settings.get("files", {}) | {"labels": labels.name}
         files = locate(data, draft.reading, draft.store.unpacked)
-    _describe_files(draft, data, files)
+    _describe_files(draft, files)
     train = open_train(files, draft.reading, sample.names if sample and sample.has_header else ())
     if sample and not files.test and (guessed := guess_test_rows(train, sample, draft.reading)):
         test_rows, id_setting, why = guessed
@@ -240,14 +240,9 @@ def _arranged(draft: _Draft, data: Path) -> tuple[DataFiles, Headers]:
     return files, Headers(*divide(files, settings, train, sample), sample)
 
 
-def _describe_files(draft: _Draft, data: Path, files: DataFiles) -> None:
+def _describe_files(draft: _Draft, files: DataFiles) -> None:
     used = files.by_role
     draft.decisions += [(f"{role} file", path.name, "") for role, path in used.items()]
-    tables = sorted(path for path in data.iterdir() if table_stem(path.name) and path.suffix != ".txt")
-    if others := [path.name for path in tables if path not in used.values()]:
-        draft.notes.append(
-            f"Not used: {listing(others, 10)}. `extra` and `tables` under [files] bring them in."
-        )
 
 
 def _decide_columns(draft: _Draft, headers: Headers) -> None:
