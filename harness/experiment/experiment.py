@@ -29,7 +29,7 @@ from harness.reading.dataset import Dataset
 from harness.specs import DropRows, Ensembler, Feature, Finish, Fitted, History, Model
 from harness.task.backtests import backtested
 from harness.task.folds import Plan, Split
-from harness.task.layout import make_template
+from harness.task.layout import plain_template
 from harness.task.structure import Structure
 from harness.task.submission import Template
 from harness.training.engine import Engine
@@ -89,7 +89,7 @@ class Experiment(Survey):
     def template(self) -> Template:
         if (of_test_file := super().template) is not None:
             return of_test_file
-        return make_template(self.task, self.dataset.id_name, self.test_ids, None, self.config.encoding)
+        return plain_template(self.task, self.dataset, self.test_ids)
 
     @cached_property
     def test_ids(self) -> pa.ChunkedArray:

@@ -135,7 +135,7 @@ def split_ids(sample: Sample, train: Source, columns: Sequence[str], every: bool
     plausible = list(filter(is_plausible, keys.readings(ids, fits)))
     if not plausible:
         return {}
-    separator, order = plausible[0] if every else max(plausible, key=lambda each: sum(shares_known(each)))
+    separator, order = max(plausible, key=lambda each: (sum(shares_known(each)), -len(each[0])))
     return dict(
         zip(order, keys.split(ids.to_pylist(), separator, [fits[name] for name in order]), strict=True)
     )

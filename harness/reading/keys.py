@@ -98,7 +98,7 @@ def readings(ids: Text, columns: Mapping[str, Fits]) -> Iterator[tuple[str, list
         for at in range(1, len(first) - size)
     )
     for separator in dict.fromkeys(marks):
-        if not separator.isdigit() and all(separator in each for each in probe):
+        if not re.search(r"\d", separator) and all(separator in each for each in probe):
             orders = (order for order in _orders(probe, separator, columns) if len(order) > 1)
             yield from ((separator, order) for order in islice(orders, MOST_READINGS))
 

@@ -10,18 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.base.errors import InputError, listing
-from harness.task.labels import canonical, parse_numbers
+from harness.task.labels import FLAG_SPELLINGS, canonical, parse_numbers
 from harness.task.positive import named_class, words
 from harness.task.task import TargetColumn, Task, class_probabilities
 
 Holding = Literal["value", "probability", "label", "ordinal", "ranking"]
 
-# How a sample may spell the classes 0 and 1.
-SPELLINGS = [("0", "1"), ("0.0", "1.0")] + [
-    (case(no), case(yes))
-    for no, yes in (("false", "true"), ("no", "yes"))
-    for case in (str.lower, str.upper, str.title)
-]
 PROBABILITY_WORDS = r"auc|roc|prob|loss|score|confidence|gini"
 LABEL_WORDS = r"f1|accuracy|label|class|binary"
 
@@ -210,7 +204,7 @@ def _spelling(target: TargetColumn, cells: pa.ChunkedArray) -> list[str]:
     if shown <= set(classes):
         return classes
     values = [canonical(label) for label in classes]
-    for pair in SPELLINGS:
+    for pair in FLAG_SPELLINGS:
         if shown <= set(pair) and set(values) == {0, 1}:
             return [pair[int(value)] for value in values]
         if shown == set(pair) and target.kind == "binary":

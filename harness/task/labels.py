@@ -17,6 +17,11 @@ from harness.task.task import Labels, TargetColumn, TargetKind, Task
 
 MAX_CLASSES = 1000
 TRUTH_VALUES = {"true": 1, "false": 0, "yes": 1, "no": 0}
+FLAG_SPELLINGS = [("0", "1"), ("0.0", "1.0")] + [
+    (case(no), case(yes))
+    for no, yes in (("false", "true"), ("no", "yes"))
+    for case in (str.lower, str.upper, str.title)
+]
 
 
 def canonical(label: object) -> Decimal | str:
@@ -82,6 +87,9 @@ def define_target(name: str, text: pa.ChunkedArray, metric: Metric, config: Conf
             f"{MAX_CLASSES} classes. For a quantity, choose a metric such as rmse."
         )
     classes = _ordered_classes(name, spellings.to_pylist(), metric, config)
+    if len(classes) == 1 and len(config.targets) > 1:  # one of many flags may never be set
+        pairs = (pair for pair in FLAG_SPELLINGS if classes[0] in pair)
+        classes = list(next(pairs, classes))
     if len(classes) < 2:
         raise InputError(f"The target {name!r} has one class, {classes[0]!r}: there is nothing to learn.")
     kind: TargetKind = (

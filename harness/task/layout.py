@@ -65,10 +65,3 @@ def sample_template(
         unnamed=sample.unnamed,
         first_number=match.first_number,
     )
-
-
-def make_template(task: Task, id_name: str, ids: pa.ChunkedArray, *_: object) -> Template:
-    """For held-out rows: one id column, then the targets."""
-    wide = task.metric.needs == "probability"
-    names = [name for target in task.targets for name in (target.outputs if wide else [target.name])]
-    return Template([id_name, *names], {id_name: [0]}, make_fields(task, names), ids)

@@ -203,6 +203,8 @@ def test_test_rows_that_exist_only_in_the_sample(toy, rows, joined):
     )
     assert (settings["test_rows"], settings["id"]) == ("sample", ["shop", "day"])
     assert np.corrcoef(ours.y, asked.y)[0, 1] > 0.95
+    (parsed,) = toy.workspace.glob(".harness/**/test.parquet")
+    assert pd.read_parquet(parsed).day.tolist() == pd.to_datetime(asked.day).tolist()
 
 
 def test_a_sample_does_not_stand_in_for_a_test_file_that_is_only_absent(toy, rows):
@@ -250,3 +252,9 @@ def test_spellings_of_a_label_are_one_class(toy, rows):
         toy.run()
     toy.configure(classes=["Low", "High"])
     assert toy.run().cv_score > 0.85
+
+
+def test_a_flag_that_is_never_set_among_several_targets(toy, rows):
+    run = toy.create(rows.assign(never=0), target=["y", "never"], metric="log_loss").run()
+    ours = pd.read_csv(run.submission)
+    assert ours.never.max() < 0.02 and follows(ours.y, toy.answers.y)

@@ -104,7 +104,7 @@ def worst_rows(portrait: Portrait) -> list[Block]:
             "Worst rows",
             f"The largest {stored.loss.name}, of all {len(stored.validated):,} validated rows. "
             "Look for wrong labels, and for what the columns do not say.",
-            header=[stored.config.id or "Row", "Actual", "Predicted", *names],
+            header=[" | ".join(stored.config.ids) or "Row", "Actual", "Predicted", *names],
             rows=[
                 [clipped(ids[row]), *_outcome(stored, row), *own]
                 for row, own in zip(rows, cells, strict=True)
