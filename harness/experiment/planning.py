@@ -19,7 +19,7 @@ from harness.reading.dataset import ID, Dataset
 from harness.specs import Metric, Target
 from harness.task.folds import Plan, Scheme, load_splitter, make_plan
 from harness.task.labels import checked_weights, define_target, encode, one_spelling
-from harness.task.structure.clocks import as_times
+from harness.task.structure.clocks import as_times, within_years
 from harness.task.structure.copies import copied_extra_rows
 from harness.task.structure.probe import Probe
 from harness.task.structure.units import blanks_alone, group_codes, joined, partly
@@ -92,7 +92,10 @@ def plan_folds(
 
     times = groups = given = None
     if cv.time:
-        times = _times(cv, column("time"))
+        times = _times(cv, "time", column("time"))
+        if cv.period:
+            times = within_years(times, _times(cv, "period", column("period")))
+        times = np.nan_to_num(times, nan=np.finfo(float).min)  # an undated row is old, so it always trains
     if cv.column:
         values = column("column")
         is_blank = (values.isna().to_numpy() & labelled)[: dataset.train_rows]
@@ -120,12 +123,11 @@ def plan_folds(
     return make_plan(scheme, labelled, dataset.train_rows, dataset.test_rows, given)
 
 
-def _times(cv: CrossValidation, values: pd.Series) -> np.ndarray:
-    """An undated row counts as the oldest, so it always trains."""
+def _times(cv: CrossValidation, key: str, values: pd.Series) -> np.ndarray:
     times = as_times(values)
     if times is None:
-        raise InputError(f"[cv] time: {cv.time!r} holds neither dates nor numbers.")
-    return np.nan_to_num(times, nan=np.finfo(float).min)
+        raise InputError(f"[cv] {key}: {getattr(cv, key)!r} holds neither dates nor numbers.")
+    return times
 
 
 def _groups(cv: CrossValidation, values: pd.Series) -> np.ndarray:

@@ -26,6 +26,7 @@ class CrossValidation(Section):
     group_copies: bool | Share | None = None
     screen_extra: bool | None = None
     time: str | None = None
+    period: str | None = None
     series: list[str] | Literal[False] | None = None
     gap: Annotated[float, Field(ge=0)] = 0
     column: str | None = None
@@ -61,6 +62,8 @@ class CrossValidation(Section):
                 raise ValueError(f"`{first}` and `{second}` cannot be combined; keep one")
         if (self.unit or self.new_groups < 1) and not self.group:
             raise ValueError("`unit` and `new_groups` need `group`")
+        if self.period and not self.time:
+            raise ValueError("`period` needs `time`")
         if self.gap and not self.time:
             raise ValueError("`gap` needs `time`")
         if self.backtested and (self.holdout or not self.time):

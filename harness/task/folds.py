@@ -216,7 +216,8 @@ class Plan:
         folds = f"a {cv.holdout:.0%} holdout" if cv.holdout else f"{len(self.splits) // repeats} folds"
         grouped = "grouped by" if cv.new_groups == 1 else f"{cv.new_groups:.0%} grouped by"
         group = f"the {cv.unit} of {cv.group}" if cv.unit else cv.group
-        how = {"forward in": cv.time, grouped: group, "from": cv.column or cv.splitter}
+        time = f"{cv.time} and {cv.period}" if cv.period else cv.time
+        how = {"forward in": time, grouped: group, "from": cv.column or cv.splitter}
         words = [folds, *(f"{phrase} {name}" for phrase, name in how.items() if name)]
         if cv.group_copies and not cv.time:
             words.append("that keep copies together")

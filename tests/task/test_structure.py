@@ -21,6 +21,7 @@ DRIFT = np.cumsum(RANDOM.normal(0, 0.15, 1200))
 DATES = pd.Series(pd.Timestamp("2018-01-01") + pd.to_timedelta(ROWS * 30, "h"))
 PATIENTS = RANDOM.permutation(200).repeat(6)
 EFFECTS = RANDOM.normal(0, 2, 200)[PATIENTS]
+TOWNS = RANDOM.integers(30, size=1200)
 SPELLINGS = {
     "iso": DATES,
     "one blank": DATES.mask(ROWS == 7),
@@ -93,6 +94,27 @@ def test_a_changing_slope_or_a_quick_season_is_time_too(toy):
     table = table_of(x=ROWS)
     assert chosen(create(toy, table.assign(y=table.y + table.a * (ROWS - 600) / 300))) == {"time": "x"}
     assert chosen(create(toy, table_of(np.sin(ROWS / 3.5), x=ROWS))) == {"time": "x"}
+
+
+@pytest.mark.parametrize("test_rows", [100, 0])
+def test_years_and_months_in_two_columns_are_one_time(toy, test_rows):
+    create(toy, table_of(DRIFT, u=2019 + ROWS // 720, v=1 + ROWS // 60 % 12), test_rows=test_rows)
+    assert chosen(toy) == {"time": "u", "period": "v"}
+    assert all(split.train.max() < split.valid.min() for split in plan_of(toy).splits)
+
+
+def test_two_years_make_one_forward_fold(toy):
+    run = create(toy, table_of(DRIFT, x=2019 + ROWS // 450), models=["linear", "lightgbm"]).run()
+    assert run.folds.endswith("forward in x")
+    assert [model.error for model in run.models if model.error] == []
+
+
+@pytest.mark.parametrize("test_rows", [300, 0])
+def test_patients_whose_visits_are_in_order_are_groups(toy, test_rows):
+    days = ROWS // 20 * 10 + ROWS % 20 * 21 + RANDOM.integers(20, size=1200)
+    when = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
+    table = table_of(EFFECTS[ROWS // 20 * 6], when=when, x=[f"p{row // 20}" for row in ROWS])
+    assert chosen(create(toy, table, test_rows=test_rows)) == {"group": "x"}
 
 
 def test_growing_ids_of_groups_are_groups_and_not_time(toy):
@@ -168,6 +190,7 @@ def test_whole_days_are_grouped_by_a_period_of_their_length(toy, unit, test_days
         (thrice(table_of(rows=300), test_rows=0), {"group_copies": True}),
         (table_of(DRIFT, x=DATES).sample(frac=1, random_state=0), {}),
         (table_of(x=PATIENTS), {}),
+        (table_of(EFFECTS[6 * TOWNS], x=[f"t{each}" for each in TOWNS]), {}),
         (table_of(EFFECTS, x=(EFFECTS * 10).round() + 200).sort_values("x"), {}),
         (table_of().round({"a": 1, "b": 0}), {}),
     ],

@@ -5,6 +5,7 @@ import pandas as pd
 
 from harness.frames.columns import numbers
 
+YEARS = (1900, 2040)
 UNIX_SECONDS = (3e8, 4e9)  # 1979 to 2096
 UNIX_SECONDS_IN_2000 = 946_684_800
 SPREADSHEET_DAYS = (25_000, 60_000)  # 1968 to 2064
@@ -41,6 +42,11 @@ def _months(labels: pd.Series) -> np.ndarray | None:
     return None
 
 
+def within_years(years: np.ndarray, periods: np.ndarray) -> np.ndarray:
+    """One count of periods, from a column of years and a column of months, weeks or days."""
+    return years * (np.fmax.reduce(periods) - np.fmin.reduce(periods) + 1) + periods
+
+
 def as_days(values: pd.Series) -> np.ndarray | None:
     """Days since 2000, of dates or of Unix times. None for any other column."""
     if values.dtype.kind == "M":
@@ -65,14 +71,15 @@ def is_calendar(values: np.ndarray) -> bool:
     moments = np.unique(values)
     if (moments % 1).any():
         return False
-    if _lie_within(moments, 1900, 2100):
+    if _lie_within(moments, *YEARS):
         return 2 * len(moments) <= len(values)
     seconds = _unix_seconds(moments)
     if seconds is not None:
         return not (seconds % 60).any()
     if _lie_within(moments, 1900_01_01, 2100_12_31) and _lie_within(moments % 100, 1, 31):
         moments = moments // 100
-    return _lie_within(moments, 1900_01, 2100_12) and _lie_within(moments % 100, 1, 53)
+    most = 53 if np.ptp(moments // 100) else 12  # within one year, weeks could as well be ids
+    return _lie_within(moments // 100, *YEARS) and _lie_within(moments % 100, 1, most)
 
 
 def could_be_clock(values: np.ndarray) -> bool:

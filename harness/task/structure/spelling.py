@@ -14,7 +14,7 @@ def respelt(config: Config, columns: Collection[str]) -> Config:
         alike = {column for column in columns if _folded(column) == _folded(name)}
         return alike.pop() if len(alike) == 1 else name
 
-    in_cv = {key: spelt(getattr(config.cv, key)) for key in ("group", "time", "column")}
+    in_cv = {key: spelt(getattr(config.cv, key)) for key in ("group", "time", "period", "column")}
     cv = config.cv.model_copy(update={key: name for key, name in in_cv.items() if name is not None})
     if isinstance(cv.series, list):
         cv = cv.model_copy(update={"series": list(map(spelt, cv.series))})
