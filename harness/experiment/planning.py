@@ -68,12 +68,22 @@ def read_labels(
     targets = tuple(define_target(name, text, metric, config) for name, text in texts.items())
     task = Task(metric, targets, (derived.source,) if derived else ())
     y = encode(task, texts, ids)
-    if config.weight is None:
-        return task, Labels(y)
-    weights = _file_column(dataset, config, config.weight, "`weight`")
+    if config.weight is None or config.weight not in (*dataset.kinds, *dataset.aside, *config.targets):
+        return task, Labels(y)  # a feature may yet make the column
+    return task, weighted(
+        Labels(y),
+        _file_column(dataset, config, config.weight, "`weight`").rename(config.weight),
+        dataset,
+        ids,
+    )
+
+
+def weighted(labels: Labels, weights: pd.Series, dataset: Dataset, ids: pa.ChunkedArray) -> Labels:
+    """`labels` with the sample weights in a column of the files or of the table."""
+    weights = weights.iloc[: dataset.labelled_rows].copy()
     if dataset.extra_rows:  # an extra file need not have the column
         weights.iloc[dataset.train_rows :] = weights.iloc[dataset.train_rows :].fillna(weights.mean())
-    return task, Labels(y, checked_weights(config.weight, weights, y, ids))
+    return replace(labels, weights=checked_weights(str(weights.name), weights, labels.y, ids))
 
 
 def plan_folds(

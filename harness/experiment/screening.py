@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.base.errors import InputError, suggest
+from harness.experiment.planning import weighted
 from harness.experiment.survey import Survey
 from harness.features.table import Table
 from harness.specs import Feature, Lookup, names
@@ -12,6 +13,7 @@ from harness.task.structure.labelled import USE_FITTED, labels_in_frame
 from harness.task.structure.probe import Probe
 from harness.task.structure.spelling import respelt
 from harness.task.structure.unusable import BLANK, is_lost, left_out
+from harness.task.task import Labels
 
 
 def _own(survey: Survey, features: Sequence[Feature]) -> list[Feature]:
@@ -34,6 +36,18 @@ def refuse_looked_up_labels(survey: Survey, features: Sequence[Feature]) -> None
             )
 
 
+def _with_derived_weights(survey: Survey, name: str | None, table: Table) -> Labels:
+    """A feature may make the weights' column, or replace the files' own."""
+    is_made = any(name in made for made in table.outputs.values())
+    if name is None or (survey.labels.weights is not None and not is_made):
+        return survey.labels
+    if name in table.columns:
+        return weighted(survey.labels, table.column(name), survey.dataset, survey.ids)
+    raise InputError(
+        f"`weight` names no column {name!r}. {suggest(name, [*table.columns, *survey.dataset.aside])}"
+    )
+
+
 def screened(survey: Survey, features: Sequence[Feature], table: Table) -> Survey:
     """`survey` with the settings matched to the table, and without derived columns that test cannot use."""
     known = [*table.columns, *survey.dataset.aside, *survey.task.sources]
@@ -43,6 +57,7 @@ def screened(survey: Survey, features: Sequence[Feature], table: Table) -> Surve
             if name not in known:
                 file = survey.request.folder.config_file
                 raise InputError(f"{file}: `{key}` names no column {name!r}. {suggest(name, known)}")
+    survey = replace(survey, labels=_with_derived_weights(survey, config.weight, table))
     probe = Probe(survey.dataset, survey.task, survey.labels)
     made = [name for feature in _own(survey, features) for name in table.outputs.get(feature.name, ())]
     lost = []

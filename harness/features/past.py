@@ -32,6 +32,11 @@ class Past:
     keys: dict[str, pd.Categorical]
     values: dict[str, np.ndarray]
 
+    @property
+    def names(self) -> list[str]:
+        """The columns that it adds."""
+        return [*(feature.name for features in self.sources.values() for feature in features), Panel.AHEAD]
+
     def added_to(self, frame: pd.DataFrame) -> pd.DataFrame:
         """`frame` with the features, and with each row's distance from its origin."""
         steps = self.panel.steps(frame[self.panel.time])

@@ -142,3 +142,45 @@ def test_rmspe_passes_over_zeros_and_aims_low(toy):
     run = create(toy, table, metric="rmspe", cv={"folds": 2}).run()
     assert 0.2 < run.cv_score < 0.36 and len(scores(run)) == 6
     assert np.mean(submitted(run).y < toy.answers.y.to_numpy()) > 0.55
+
+
+def test_weights_may_be_a_derived_column(toy):
+    table = sales(100)
+    table["holiday"] = table.date.dt.day % 10 == 0
+    create(toy, table, models=["seasonal_naive"], weight="heavy", cv={"folds": 2})
+    toy.plugin("""
+        @hookimpl
+        def harness_features():
+            return [Derive("heavy", 1 + 4 * nw.col("holiday"))]
+    """)
+    run = toy.run()
+    errors = (
+        (predictions_of(run, "seasonal_naive", toy.workspace).mean_oof[:, 0] - toy.train.y).abs().dropna()
+    )
+    assert run.cv_score == pytest.approx(np.average(errors, weights=1 + 4 * toy.train.holiday[errors.index]))
+    toy.configure(weight="haevy")
+    with pytest.raises(InputError, match=r"`weight` names no column 'haevy'.*heavy"):
+        toy.run()
+
+
+def test_the_report_draws_the_forecast_and_does_not_blame_the_date(toy):
+    table = sales(100)
+    table.loc[(table.shop == "shop 1") & (table.item == 2) & (table.date > "2021-03-20"), "y"] *= 3
+    table.loc[(table.shop == "shop 0") & (table.item == 0), "y"] += 2000
+    run = create(toy, table, models=["history_lightgbm", "log_linear"], cv={"folds": 2}).run()
+    report = harness.report("toy", workspace=toy.workspace)
+    assert not [
+        section.left_out for section in (report.forecast, report.data, report.errors) if section.left_out
+    ]
+    assert "Permutation importance of the ensemble" in report.models.blocks
+    blocks = report.forecast.blocks
+    history, backtests, forecast = blocks["History, backtests and forecast"].series
+    np.testing.assert_allclose(history.y, toy.train.groupby("date").y.sum())
+    np.testing.assert_allclose(
+        forecast.y, submitted(run).y.groupby(toy.answers.date.to_numpy()).sum(), rtol=1e-5
+    )
+    assert len(backtests.x) == 28 and list(blocks["Error by horizon"].series[0].x) == list(range(1, 15))
+    assert blocks["The largest series"].caption.startswith("shop shop 0, item 0.")
+    assert blocks["The worst series"].caption.startswith("shop shop 1, item 2.")
+    assert "seasonal naive" in report.verdict.summary
+    assert not any("without the column" in line for line in report.verdict.advice)

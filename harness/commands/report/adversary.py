@@ -20,11 +20,15 @@ SLIGHT, CLEAR = 0.55, 0.7  # AUC
 
 
 def train_against_test(portrait: Portrait, section: Section) -> list[Block]:
-    if min(len(portrait.train), len(portrait.test)) < MIN_ROWS or not portrait.telling:
-        raise HarnessError(f"It takes {MIN_ROWS} rows of a test file, and a column that is not free text.")
+    time = portrait.stored.config.cv.time
+    names = [name for name in portrait.telling if not _follows_from_time(portrait, name)]
+    if min(len(portrait.train), len(portrait.test)) < MIN_ROWS or not names:
+        besides = ", beside the time" if time else ""
+        raise HarnessError(
+            f"It takes {MIN_ROWS} rows of a test file, and a column that is not free text{besides}."
+        )
     train, test = (
-        side.iloc[pick(np.arange(len(side)), MAX_ROWS)][portrait.telling]
-        for side in (portrait.train, portrait.test)
+        side.iloc[pick(np.arange(len(side)), MAX_ROWS)][names] for side in (portrait.train, portrait.test)
     )
     auc, noise, shares = _tell_apart(train, test)
     drivers = shares.nlargest(DRIVERS)
@@ -32,7 +36,9 @@ def train_against_test(portrait: Portrait, section: Section) -> list[Block]:
         meaning = "They look alike, so the columns below matter little."
     else:
         meaning = f"They differ {'clearly' if auc >= CLEAR else 'a little'}, most of all in these columns."
-        if auc >= CLEAR:
+        if time:
+            meaning += " The test rows are later, and the folds already rehearse that."
+        elif auc >= CLEAR:
             section.advice.append(
                 f"Test rows differ from training rows (AUC {auc:.2f}), most of all in {drivers.index[0]!r}. "
                 "Check that the folds mimic that difference, or try a run without the column."
@@ -51,6 +57,16 @@ def train_against_test(portrait: Portrait, section: Section) -> list[Block]:
             layout="lbnn",
         )
     ]
+
+
+def _follows_from_time(portrait: Portrait, name: str) -> bool:
+    """Where the test rows are known to be later: the time, its parts and the history."""
+    stored = portrait.stored
+    time = stored.config.cv.time
+    if not time or portrait.role(name) != "derived":
+        return name == time
+    is_history = stored.config.cv.backtested and name in stored.past.names
+    return is_history or name.startswith(f"{time}_")
 
 
 def _tell_apart(train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, float, pd.Series]:

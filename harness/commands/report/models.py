@@ -46,7 +46,7 @@ def _scores(stored: StoredRun) -> Sheet:
         kept = name == run.ensemble
         texts = [f"ensemble: {name}", "kept" * kept, number(score), number(run.cv_spread if kept else None)]
         rows.append([*(Cell(text, strong=kept) for text in texts), "", ""])
-    rows.append(["constant", "", number(run.constant_score), "", "", ""])
+    rows += [[name, "", number(score), "", "", ""] for name, score in run.baselines.items()]
     return Sheet(
         "Scores",
         "Each is scored on rows that it was not fitted on. The spread is the folds' standard deviation.",

@@ -8,6 +8,7 @@ from harness.base.importing import Importer
 from harness.commands.report.blocks import Section, render
 from harness.commands.report.data import data_section
 from harness.commands.report.errors import errors_section
+from harness.commands.report.forecast import forecast_section
 from harness.commands.report.history import history_section, leaderboard_scores
 from harness.commands.report.models import models_section
 from harness.commands.report.portrait import Portrait
@@ -28,10 +29,12 @@ class Report:
     models: Section
     errors: Section
     history: Section
+    forecast: Section | None = None
 
     @property
     def sections(self) -> list[Section]:
-        return [self.data, self.models, self.errors, self.history]
+        forecast = [] if self.forecast is None else [self.forecast]
+        return [*forecast, self.data, self.models, self.errors, self.history]
 
     def __repr__(self) -> str:
         return f"<Report {self.path}>"
@@ -60,9 +63,16 @@ def report(
     portrait, scores = Portrait(stored), leaderboard_scores(stored)
     with Importer(store.folder.code_directories).active():
         data, models, errors = data_section(portrait), models_section(portrait), errors_section(portrait)
+        forecast = forecast_section(stored)
     verdict = verdict_of(stored, scores, [*data.advice, *errors.advice, *models.advice])
     result = Report(
-        destination.path.absolute(), verdict, data, models, errors, history_section(stored, scores)
+        path=destination.path.absolute(),
+        verdict=verdict,
+        data=data,
+        models=models,
+        errors=errors,
+        history=history_section(stored, scores),
+        forecast=forecast,
     )
     destination.write(render("page.html", verdict=verdict, sections=result.sections).encode())
     return result

@@ -15,6 +15,7 @@ from harness.frames.columns import keyed
 from harness.frames.sampling import pick
 from harness.pipeline.predictor import Predictor
 from harness.task.folds import VALID
+from harness.training.jobs import load_pickle
 
 MAX_COLUMNS, SHOWN_COLUMNS = 30, 14
 MAX_FOLDS = 3
@@ -103,6 +104,8 @@ def _fold_outputs(stored: StoredRun, position: int, frame: pd.DataFrame) -> np.n
         if part.dataset.kinds != stored.dataset.kinds:
             raise HarnessError("The blended runs read the files' columns as different types.")
         rows = replay(part.steps, frame[list(part.dataset.kinds)])
+        if part.past:
+            rows = load_pickle(stored.store, part.past).added_to(rows)
         outputs |= _on_fold(stored, part, position).member_outputs(rows, stored.store)
     return stored.predictor.combined(outputs)
 

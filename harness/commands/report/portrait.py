@@ -59,6 +59,8 @@ class Portrait:
         frame = read_rows_at(dataset.paths, rows, [*dataset.kinds, *dataset.aside])
         try:
             derived = self._derived(frame, rows)
+            if self.stored.predictor.past and not self.stored.predictor.parts:
+                derived = self.stored.past.added_to(derived)
         except HarnessError as error:
             return frame.set_axis(rows), str(error)
         aside = frame[[name for name in frame if name not in derived]]

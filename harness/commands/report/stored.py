@@ -11,6 +11,7 @@ from harness.base.errors import HarnessError
 from harness.base.files import is_whole, read_json
 from harness.ensemble.finishing import Finishing
 from harness.ensemble.objective import Objective
+from harness.features.past import Past
 from harness.frames.loading import read_columns
 from harness.frames.sampling import pick, read_rows_at
 from harness.pipeline.predictor import Predictor, predictor_key
@@ -72,6 +73,11 @@ class StoredRun:
         return load_pickle(self.store, predictor_key(self.run.run)).relocated(self.store)
 
     @cached_property
+    def past(self) -> Past:
+        """A forecast's history."""
+        return load_pickle(self.store, str(self.predictor.past))
+
+    @cached_property
     def _plan(self) -> Path:
         directory = self.store.plans / self.run.keys["plan"]
         if not all(is_whole(directory / name) for name in ("plan.json", "rows.parquet")):
@@ -127,6 +133,11 @@ class StoredRun:
     def outputs(self) -> np.ndarray:
         """The ensemble's, by row key; NaN for a row that was not validated."""
         return self._load(self.run.keys.get("ensemble")).mean_oof
+
+    @cached_property
+    def test_outputs(self) -> np.ndarray:
+        """The ensemble's, for the test rows."""
+        return self._load(self.run.keys.get("ensemble")).test
 
     @cached_property
     def validated(self) -> np.ndarray:

@@ -45,6 +45,10 @@ def verdict_of(stored: StoredRun, scores: Scores, advice: list[str]) -> Verdict:
         f"{_subject(run)} scores {score} {run.metric} in cross-validation{give_or_take}. "
         f"That is {compared} predicting a constant, which scores {constant}."
     )
+    if run.naive_score is not None:
+        summary += (
+            f" The seasonal naive forecast, the one to beat, scores {_rounded(run.naive_score, error)}."
+        )
     direction = f"{'higher' if run.greater_is_better else 'lower'} is better"
     relative = not run.greater_is_better and gain > 0 and run.constant_score > 0
     figures = [
