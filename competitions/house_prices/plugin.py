@@ -42,8 +42,8 @@ def harness_features(competition: Competition) -> list[Feature]:
         Derive("QualityArea", nw.col("OverallQual") * nw.col("TotalSF").sqrt()),
         Derive("grades", {f"{column}Grade": grade(column, order) for column, order in GRADES.items()}),
         Derive("logs", {f"Log{column}": (nw.col(column) + 1).log() for column in SKEWED}),
-        # The outliers: very large houses sold unfinished. A flag cross-validates better than dropping them,
-        # because rows like them must still be predicted.
+        # The outliers: very large houses sold unfinished. They are few, but they dominate the squared error,
+        # and one in a fold's training rows teaches the models about the others.
         Derive("Unfinished", (nw.col("GrLivArea") >= 4000) & (nw.col("SaleCondition") == "Partial")),
     ]
 
