@@ -77,7 +77,7 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
 copyreg.pickle(type(lru_cache(print)), _reduce_cached)
 
 
-class _Pickler(cloudpickle.Pickler):
+class CodePickler(cloudpickle.Pickler):
     """cloudpickle takes along only the globals that a function's bytecode names."""
 
     def reducer_override(self, item: Any) -> Any:
@@ -96,7 +96,7 @@ def pickled(item: object) -> bytes:
     """`item` with the user's code that it needs."""
     stream = io.BytesIO()
     try:
-        _Pickler(stream).dump(item)
+        CodePickler(stream).dump(item)
         return stream.getvalue()
     except Exception as error:
         advice = "Open files and locks where they are used."

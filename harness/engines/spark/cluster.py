@@ -18,7 +18,7 @@ from pyspark.sql import SparkSession
 from harness.base.environment import available_memory, harness_digest
 from harness.base.errors import InputError
 from harness.base.files import write_bytes
-from harness.base.importing import Importer, located
+from harness.base.importing import Importer, located, pickled
 from harness.engines.local import single_threaded
 from harness.engines.spark.failures import cause
 from harness.engines.spark.launching import is_local
@@ -100,19 +100,20 @@ class Cluster:
 
     def map(self, function: Callable[..., T], items: Sequence[Any], *broadcasts: Any) -> list[T]:
         """`function(item, *values of broadcasts)`, a task each. What it raises becomes an `InputError`."""
-        message, sources = cloudpickle.dumps(function), self.sources
+        message = pickled(function)
+        sources = self.sources
 
         def task(item: Any) -> bytes:
             single_threaded()
             with sources.value.importable(), warnings.catch_warnings(action="ignore"):
                 try:
                     result = cloudpickle.loads(message)(item, *(each.value for each in broadcasts))
-                    return cloudpickle.dumps(result)
+                    return pickled(result)
                 except Exception as error:  # not raised, or Spark would try it again
                     return cloudpickle.dumps(_Failure(located(error)))
 
-        pickled = self.context.parallelize(items, len(items)).map(task).collect()
-        results = list(map(cloudpickle.loads, pickled))
+        returned = self.context.parallelize(items, len(items)).map(task).collect()
+        results = list(map(cloudpickle.loads, returned))
         for result in results:
             if isinstance(result, _Failure):
                 raise InputError(result.message)

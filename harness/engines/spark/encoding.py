@@ -10,7 +10,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -25,6 +24,7 @@ from sklearn.base import clone
 
 from harness.base.errors import InputError
 from harness.base.files import atomic
+from harness.base.importing import pickled
 from harness.engines.spark.adapters import MLlibTransformer
 from harness.engines.spark.cluster import Cluster
 from harness.engines.spark.extending import Placement
@@ -219,7 +219,7 @@ class _Stage:
     layer: Path
 
     def shared(self, key: str) -> tuple[FittedStep, dict[str, Column]]:
-        return pickle.loads(shared(self.layer.parent, key, lambda: cloudpickle.dumps(self._build())))
+        return pickle.loads(shared(self.layer.parent, key, lambda: pickled(self._build())))
 
     @cached_property
     def _splits(self) -> Pairs:

@@ -19,6 +19,7 @@ import pandas as pd
 
 from harness.base.environment import available_memory
 from harness.base.errors import InputError, describe, listing
+from harness.base.importing import pickled
 from harness.engines.local import table_bytes, workers_that_fit
 from harness.engines.spark.adapters import MLlibModel, MLlibTransformer
 from harness.engines.spark.cluster import Cluster, Sources
@@ -58,7 +59,7 @@ class _Cargo:
     def of(cls, groundwork: Groundwork) -> "_Cargo":
         table = groundwork.table
         bare = Table(pd.DataFrame(), table.columns, table.digests, table.outputs, steps=[])
-        return cls(table.frame, cloudpickle.dumps(replace(groundwork, table=bare)))
+        return cls(table.frame, pickled(replace(groundwork, table=bare)))
 
     @cached_property
     def groundwork(self) -> Groundwork:
@@ -176,7 +177,7 @@ class SparkEngine(Engine):
             return partial(execute, replace(job, inputs=inputs), self._groundwork, cluster.scratch)
         self._cargo = self._cargo or cluster.broadcast(_Cargo.of(self._groundwork))
         task = partial(_run_shipped, cluster.scratch if cluster.local else None)
-        message = cloudpickle.dumps(job)
+        message = pickled(job)
         return lambda: cluster.map(task, [message], self._cargo, cluster.sources)[0]
 
     def adapted(self, inputs: Inputs) -> Inputs:
@@ -202,7 +203,7 @@ class SparkEngine(Engine):
         if job.pilot is not None:
             return fit
         described = Described.of(cloudpickle.loads(fit.pickles[job.key]))
-        return replace(fit, pickles=fit.pickles | {job.key: cloudpickle.dumps(described)})
+        return replace(fit, pickles=fit.pickles | {job.key: pickled(described)})
 
     def _run(self, key: str, work: Callable[[], Fit] | str) -> None:
         thread, error = threading.current_thread(), None

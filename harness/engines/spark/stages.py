@@ -10,13 +10,13 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-import cloudpickle
 from py4j.java_gateway import JavaObject
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.param import Param, Params
 from pyspark.ml.wrapper import JavaModel
 
 from harness.base.fingerprint import parts
+from harness.base.importing import CodePickler
 from harness.engines.spark import session
 from harness.features.views import picks_columns
 from harness.training.estimators import with_settings
@@ -100,7 +100,7 @@ def _with_settings(estimator: Params, settings: Mapping[str, Any]) -> Any:
     return estimator
 
 
-class _Pickler(cloudpickle.Pickler):
+class _Pickler(CodePickler):
     def reducer_override(self, item: Any) -> Any:
         if isinstance(item, JavaObject):
             return _java_object, (_java_bytes(item),)

@@ -22,7 +22,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from harness.base.errors import InputError
 from harness.base.files import digest, is_whole, write_bytes
 from harness.base.fingerprint import fingerprint
-from harness.base.importing import blamed_on
+from harness.base.importing import blamed_on, pickled
 from harness.engines.spark.cluster import Cluster
 from harness.engines.spark.frames import arrow_columns
 from harness.engines.spark.shards import (
@@ -126,7 +126,7 @@ class _Builder:
             with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
                 return cloudpickle.loads(file.read_bytes())
         result = compute()
-        write_bytes(file, cloudpickle.dumps(result))
+        write_bytes(file, pickled(result))
         return result
 
     def profile(self) -> None:
