@@ -28,6 +28,12 @@ def shrink_memory(monkeypatch):
     monkeypatch.setattr("harness.reading.sources.BATCH_BYTES", 1 << 14)
 
 
+def fewer_inner_fits(monkeypatch):
+    """One pilot, and cross-fitting over two splits. On shards each further fit is several Spark jobs."""
+    monkeypatch.setattr("harness.training.trials.MAX_PILOTS", 1)
+    monkeypatch.setattr("harness.task.folds.Scheme.inner", lambda scheme, rows: scheme.divide(rows, 2))
+
+
 def stop_session():
     from harness.engines.spark import session
 

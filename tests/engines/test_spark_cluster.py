@@ -14,7 +14,15 @@ import numpy as np
 import psutil
 import pytest
 from conftest import statuses
-from sparking import QUICK_JVM, needs_java, predictions_of, scores, shrink_memory, stop_session
+from sparking import (
+    QUICK_JVM,
+    fewer_inner_fits,
+    needs_java,
+    predictions_of,
+    scores,
+    shrink_memory,
+    stop_session,
+)
 
 import harness
 
@@ -88,7 +96,7 @@ def cluster(tmp_path_factory):
 
 def test_plugins_are_shipped_and_a_killed_executor_changes_nothing(toy, cluster, tmp_path_factory):
     signals = tmp_path_factory.mktemp("signals")
-    toy.create(models=["witness", "spark_linear"], cv={"folds": 3}, ensemble={"method": "blend"})
+    toy.create(models=["witness", "spark_linear"], cv={"folds": 2}, ensemble={"method": "blend"})
     (toy.folder / "whereabouts.py").write_text("HERE = __file__\n")
     toy.plugin(f"""
         import os, time
@@ -129,7 +137,7 @@ def test_plugins_are_shipped_and_a_killed_executor_changes_nothing(toy, cluster,
     files = [
         Path(line).relative_to(cluster.directory) for line in (signals / "files").read_text().splitlines()
     ]
-    assert len(files) == 3 + 4  # the killed fit ran twice
+    assert len(files) == 2 + 3  # the killed fit ran twice
     fanned = predictions_of(disturbed, "witness", toy.workspace).test
     local = toy.run(models=["witness"], fresh=True)
     np.testing.assert_array_equal(predictions_of(local, "witness", toy.workspace).test, fanned)
@@ -137,6 +145,7 @@ def test_plugins_are_shipped_and_a_killed_executor_changes_nothing(toy, cluster,
 
 def test_xgboost_trains_across_the_workers(toy, cluster, monkeypatch):
     shrink_memory(monkeypatch)
+    fewer_inner_fits(monkeypatch)
     run = toy.create(models=["spark_xgboost"], cv={"holdout": 0.4}).run(master=cluster.url, preset="quick")
     assert scores(run)["spark_xgboost"] > 0.9
 

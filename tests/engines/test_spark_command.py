@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from sparking import needs_java, stop_session, store_of
+from sparking import needs_java, store_of
 
 DESCRIBE = """
 import pickle, sys
@@ -21,7 +21,6 @@ print(*pickle.loads(open(sys.argv[1], "rb").read()).summary, SparkContext._gatew
 
 @needs_java
 def test_a_run_is_quiet_and_another_process_predicts_with_its_models(toy):
-    stop_session()
     toy.create(models=["spark_xgboost", "spark_tree"], cv={"holdout": 0.4}, ensemble={"method": "stack"})
     done = toy.cli("run", "toy", "--engine", "spark", "--preset", "quick", "--json")
     assert sorted(done.stderr.splitlines())[:2] == ["spark_tree: trained", "spark_xgboost: trained"]

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sparking import (
     TWO_FOLDS,
     awkward_table,
+    fewer_inner_fits,
     forget_everything,
     needs_java,
     predictions_of,
@@ -30,6 +31,7 @@ ENGINES = ["local", pytest.param("spark", marks=needs_java)]
 def way(request, monkeypatch):
     if request.param == "data-parallel":
         shrink_memory(monkeypatch)
+        fewer_inner_fits(monkeypatch)
     return WAYS[request.param] | {"cv": {"holdout": 0.5}}
 
 

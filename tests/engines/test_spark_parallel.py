@@ -4,7 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import statuses, submitted, toy_table
-from sparking import TWO_FOLDS, awkward_table, needs_java, scores, shrink_memory, stored_model
+from sparking import (
+    TWO_FOLDS,
+    awkward_table,
+    fewer_inner_fits,
+    needs_java,
+    scores,
+    shrink_memory,
+    stored_model,
+)
 
 import harness
 from harness.experiment.experiment import open_experiment
@@ -23,6 +31,7 @@ def small_memory(monkeypatch):
 def test_the_default_is_a_distributed_portfolio_that_never_loads_the_features(toy, small_memory, monkeypatch):
     from harness.engines.spark.shards import Shards
 
+    fewer_inner_fits(monkeypatch)
     toy.create(awkward_table(600), models=None, engine="spark", cv=HOLDOUT)
     with monkeypatch.context() as driver:  # the workers are other processes
         driver.setattr(Shards, "read", lambda *_: pytest.fail("the driver read a shard"))
