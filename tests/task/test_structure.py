@@ -5,7 +5,7 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import SHARED, needs_shared, toy_table
+from conftest import SHARED, needs_shared, submitted, toy_table
 
 import harness
 from harness import InputError, Lookup
@@ -225,7 +225,16 @@ def test_extra_rows_that_copy_training_or_test_rows_never_train(toy, copied):
     assert plan_of(toy).extra.tolist() == list(500 + len(table[copied]) + np.arange(400))
 
 
-@pytest.mark.parametrize("filler", [np.nan, -999])
+def test_a_run_s_own_predictions_as_extra_rows_bring_no_gain(toy):
+    first = create(toy, table_of()).run()
+    toy.answers.assign(y=submitted(first).y.to_numpy()).to_csv(toy.data / "guessed.csv", index=False)
+    toy.configure(files={"extra": ["guessed.csv"]})
+    second = toy.run()
+    assert second.cv_score == pytest.approx(first.cv_score)
+    assert any(note.startswith("Extra rows: 300 of 300 left out") for note in second.notes)
+
+
+@pytest.mark.parametrize("filler", [np.nan, 0])
 def test_a_column_that_test_cannot_use_is_left_out(toy, filler):
     table = table_of()
     run = create(toy, table.assign(x=(table.y + table.b / 9).where(ROWS < 900, filler))).run()
@@ -233,6 +242,12 @@ def test_a_column_that_test_cannot_use_is_left_out(toy, filler):
     assert [note[:13] for note in run.notes] == ["Left out: 'x'"]
     toy.configure(keep=["X"])
     assert toy.run().cv_score < 0.1
+
+
+def test_a_filler_in_later_rows_is_told_from_a_value_of_their_period(toy):
+    visitors = np.where(ROWS < 1150, RANDOM.integers(50, 500, 1200), 0)
+    table = table_of(DRIFT, x=DATES, visitors=visitors, rate=np.sqrt(ROWS // 50))
+    assert chosen(create(toy, table, test_rows=50)) == {"time": "x", "drop": ["visitors"]}
 
 
 def test_a_derived_column_that_is_blank_in_test_is_left_out(toy):
@@ -265,6 +280,20 @@ def test_a_lookup_of_the_labels_is_refused(toy, source):
     for command in (harness.run, harness.check):
         with pytest.raises(InputError, match="holds the training rows' labels"):
             command("toy", workspace=toy.workspace)
+
+
+def test_check_knows_counts_again_in_more_rows_than_it_samples(toy):
+    table = table_of(rows=3000, row=np.arange(3000)).assign(y=lambda table: table.y.round())
+    lagged = create(toy, table).train.assign(row=lambda train: train.row + 7)[["row", "y"]]
+    with pytest.raises(InputError, match="holds the training rows' labels"):
+        harness.check("toy", workspace=toy.workspace, add=[Lookup("last", lagged, on="row")])
+
+
+def test_a_table_of_labels_beside_the_files_is_not_joined(toy):
+    create(toy, table_of()).train[["id", "y"]].add_prefix("_").rename(columns={"_id": "id"}).to_csv(
+        toy.data / "other.csv", index=False
+    )
+    assert toy.run().cv_score > 0.45
 
 
 def test_a_side_table_with_other_rows_labels_is_read(toy):
@@ -311,7 +340,7 @@ def test_new_writes_down_the_folds_that_a_silent_file_gets(toy, table):
     assert written.get("drop") == silent.config.get("drop")
     run = toy.run(models=["linear"])
     assert run.keys["plan"] == silent.keys["plan"]
-    assert not any("because" in note for note in run.notes)
+    assert not any(note.startswith(("Folds", "Copies", "Left out")) for note in run.notes)
 
 
 def test_a_sample_points_at_what_it_mostly_parts(toy, monkeypatch):

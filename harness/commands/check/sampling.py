@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.experiment.experiment import Experiment, open_experiment
+from harness.experiment.screening import refuse_looked_up_labels
 from harness.experiment.survey import Survey
 from harness.frames.sampling import pick_each, read_table_at
 from harness.project.store import Store
@@ -29,6 +30,8 @@ def sampled_experiment(whole: Survey) -> Iterator[Experiment]:
         request = replace(request, options=replace(request.options, fresh=True, quiet=True), store=store)
         sample = _sample(whole, store.datasets / "sample")
         with open_experiment(request, sample, whole.structure) as experiment:
+            # A sample has too few of the labels to know them again.
+            refuse_looked_up_labels(replace(whole, registry=experiment.registry), experiment.active)
             yield experiment
 
 

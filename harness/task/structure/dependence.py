@@ -118,5 +118,5 @@ def is_sorted_by_target(probe: Probe, name: str) -> bool:
     y = probe.labels.y[probe.train.index.to_numpy()[np.argsort(values)], 0]
     steps = np.diff(y)
     if probe.task.targets[0].classes:
-        return np.count_nonzero(steps) < len(np.unique(y))
+        return bool(np.count_nonzero(steps) < len(np.unique(y)))
     return bool((steps >= 0).all() or (steps <= 0).all())

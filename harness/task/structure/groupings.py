@@ -48,13 +48,16 @@ def in_sample(probe: Probe) -> Iterator[Grouping]:
     """Every column as it is, ids by their first part, and times by their period."""
     for name, kind in probe.kinds.items():
         values = probe.sample[name]
-        ways = {} if kind in ("id", "date") else {None: probe.codes(name)}
+        ways: dict[str | None, np.ndarray | None] = {}
+        if kind not in ("id", "date"):
+            ways[None] = probe.codes(name)
         if as_days(values) is not None:
             ways |= {unit: group_codes(values, unit) for unit in ("day", *PERIODS)}
         elif kind in ("id", "category") and _is_compound_id(probe.train[name]):
             ways["prefix"] = group_codes(values, "prefix")
         for unit, codes in ways.items():
-            yield Grouping.of(name, unit, *np.split(codes, [len(probe.train)]))
+            if codes is not None:
+                yield Grouping.of(name, unit, *np.split(codes, [len(probe.train)]))
 
 
 def _is_compound_id(values: pd.Series) -> bool:

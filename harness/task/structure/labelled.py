@@ -54,17 +54,28 @@ def labels_in_frame(probe: Probe, table: pd.DataFrame, keys: list[str]) -> tuple
     """The same of a plugin's table. Labels that were moved to other keys, as for a lag, are found too."""
     found = _labels(probe, keys, [table]) if set(keys) <= set(probe.kinds) else []
     for target in _targets(probe):
-        known = pd.to_numeric(target, errors="coerce").dropna().unique()
-        known = known[known % 1 > 0]  # whole numbers agree by chance
-        for name, values in tidy(table.drop(columns=keys)).items():
-            if values.dtype.kind == "f" and _are_among(values.dropna().unique(), known):
-                found.append(str(name))
+        known = pd.to_numeric(target, errors="coerce").dropna().to_numpy(float)
+        for name, column in tidy(table.drop(columns=keys)).items():
+            if column.dtype.kind == "f":
+                values = column.dropna().to_numpy()
+                if _are_all_of(values, known) or _are_among(pd.unique(values), pd.unique(known)):
+                    found.append(str(name))
     return tuple(dict.fromkeys(found))
+
+
+def _are_all_of(values: np.ndarray, known: np.ndarray) -> bool:
+    """Whether `values` are the `known` labels, in their order or, if they are varied, in any."""
+    if len(values) != len(known) or len(known) < MIN_VALUES:
+        return False
+    if len(pd.unique(known)) > MIN_MATCHES:
+        return np.allclose(np.sort(values), np.sort(known))
+    return np.array_equal(values, known)
 
 
 def _are_among(values: np.ndarray, known: np.ndarray) -> bool:
     """Whether `values` are drawn from `known`, which is not so dense that any number would be."""
-    values = values[values % 1 > 0]
+    values = values[values % 1 > 0]  # whole numbers agree by chance
+    known = known[known % 1 > 0]
     if min(len(values), len(known)) < MIN_VALUES or np.isin(values, known).mean() < MOSTLY:
         return False
     steps = np.diff(np.sort(known))

@@ -160,7 +160,7 @@ def _is_later_by_key(probe: Probe, clock: _Clock) -> bool:
 def _is_sorted(clock: _Clock) -> bool:
     """Either way round, and also within each of several series."""
     steps = np.sign(np.diff(clock.known))
-    rising = np.count_nonzero(steps > 0) / max(np.count_nonzero(steps), 1)
+    rising = int(np.count_nonzero(steps > 0)) / max(int(np.count_nonzero(steps)), 1)
     return max(rising, 1 - rising) >= MOSTLY_SORTED and clock.moments >= MIN_MOMENTS_ALONE
 
 

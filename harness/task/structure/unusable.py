@@ -15,6 +15,8 @@ from harness.task.structure.sharing import Sharing
 MOSTLY_LOST = 0.75  # of the values that the test rows would have, were they like the training rows
 MIN_TEST_ROWS = 30  # fewer may share a value by chance
 RARE = 0.5
+MANY_VALUES = 20
+EXPECTED_VALUES = 5  # among the test rows, at the rate at which the training rows' values change
 BLANK = "filled in the training rows and blank in most test rows"
 
 
@@ -22,18 +24,18 @@ def find_unusable(probe: Probe, config: Config) -> list[Finding]:
     """They are added to `drop`, unless `keep` names them."""
     if not probe.has_test:
         return []
-    spoken_for = {*config.hidden_columns, *config.keep, config.cv.time, config.cv.group}
+    spoken_for = {*config.hidden_columns, *config.keep, config.cv.time, config.cv.period, config.cv.group}
     names = [name for name, kind in probe.kinds.items() if kind != "id" and name not in spoken_for]
     is_filled = probe.sample[names].notna().to_numpy()
     train, test = np.split(is_filled, [len(probe.train)])
     blank = [name for at, name in enumerate(names) if is_lost(train[:, at], test[:, at])]
     findings = left_out(blank, BLANK)
     names = [name for name in names if name not in blank]
-    if not config.cv.time and not config.cv.group:  # or the test rows may be of one month or one group
-        stuck = [name for name in names if _is_placeholder(probe, name)]
-        findings += left_out(stuck, "varied in the training rows and the same in every test row")
-        counters = [name for name in names if name not in stuck and _numbers_sorted_rows(probe, name)]
-        findings += left_out(counters, "only a row number in a file that is sorted by its target")
+    anchor = config.cv.time or config.cv.group
+    stuck = [name for name in names if _is_placeholder(probe, name) and not _follows(probe, name, anchor)]
+    findings += left_out(stuck, "varied in the training rows and the same in every test row")
+    counters = [name for name in names if name not in stuck and _numbers_sorted_rows(probe, name)]
+    findings += left_out(counters, "only a row number in a file that is sorted by its target")
     return findings
 
 
@@ -59,6 +61,19 @@ def _is_placeholder(probe: Probe, name: str) -> bool:
         return False
     # A value that is common in the training rows too is a real one.
     return bool(np.mean(train == test[0]) < RARE) and _is_constant(probe.column(name).iloc[probe.test_rows])
+
+
+def _follows(probe: Probe, name: str, anchor: str | None) -> bool:
+    """Whether the test rows may agree only because they are of one period or group, which `anchor` names."""
+    if anchor is None:
+        return False
+    if anchor not in probe.kinds or probe.train[name].nunique() < MANY_VALUES:
+        return True
+    values = probe.train[name].nunique()
+    anchors = probe.train[anchor].nunique()
+    varies_within = len(probe.train[[name, anchor]].drop_duplicates()) >= 2 * anchors
+    varies_quickly = values / anchors * probe.test[anchor].nunique() >= EXPECTED_VALUES
+    return not (varies_within or varies_quickly)
 
 
 def _is_constant(values: pd.Series) -> bool:
