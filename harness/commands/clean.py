@@ -141,7 +141,7 @@ def _garbage(store: Store, doomed: set[str], imports: list[Import]) -> dict[str,
     runs = [run for run in _newest_first(store) if run.run not in doomed]
     needed = {key for run in runs for key in (*run.keys.values(), *(model.trial for model in run.models))}
     needed |= {key for each in read_imports(store) if each not in imports for key in (each.trial, each.plan)}
-    latest = [run.run for run in runs[:1]]
+    in_use = _cached_for(store, runs[0]) if runs else set()
     files = [file for run in doomed for file in store.folder.submissions.glob(f"{run}.*")]
     answers = {file: read_stored_json(file) or {} for file in store.answered.glob("[!.]*")}
     unreferenced = [
@@ -155,10 +155,10 @@ def _garbage(store: Store, doomed: set[str], imports: list[Import]) -> dict[str,
             *(file for file, answer in answers.items() if answer.get("run") not in {run.run for run in runs}),
             *store.outputs.glob("*"),
         ],
-        "models of earlier runs": _others(store.models, _pickles_of(store, latest)),
+        "models of earlier runs": _others(store.models, in_use),
         "predictions of no run": unreferenced,
         "parsed files and features": [
-            *_others(store.datasets, {run.keys["dataset"] for run in runs[:1]}),  # its report reads them
+            *_others(store.datasets, in_use),
             *store.unpacked.glob("*"),
             *store.features.glob("*"),
         ],
@@ -169,11 +169,9 @@ def _others(folder: Path, keys: set[Any]) -> list[Path]:
     return [path for path in folder.glob("*") if path.name.partition(".")[0] not in keys]
 
 
-def _pickles_of(store: Store, runs: list[str]) -> set[str]:
-    """Without a list of references, a predictor is of release 0.1.0 and is refitted in any case."""
-    found = set()
-    for run in runs:
-        references = read_stored_json(store.references(run))
-        if references is not None:
-            found |= {predictor_key(run), *references}
-    return found
+def _cached_for(store: Store, run: Run) -> set[str]:
+    """The keys of the pickles and parsed files that `predict` and `report` read."""
+    references = read_stored_json(store.references(run.run))
+    if references is None:  # as in release 0.1.0, whose models are refitted in any case
+        return {run.keys["dataset"]}
+    return {run.keys["dataset"], predictor_key(run.run), *references}

@@ -13,8 +13,7 @@ from harness.base.importing import Importer
 from harness.experiment.reopening import reopened
 from harness.pipeline.predictor import Predictor
 from harness.project.destinations import Destination
-from harness.project.imports import IMPORT_PREFIX
-from harness.project.records import CONSTANT, Run
+from harness.project.records import Run
 from harness.project.store import Store, predictor_key
 from harness.project.workspace import find_competition
 from harness.task.submission import Template, write_csv
@@ -42,7 +41,6 @@ def predict(
     store = Store(find_competition(name, workspace))
     record = store.load_run(run)
     destination = None if out is None else Destination.checked(store, out, [file, options.get("data")])
-    _require_own_models(record)
     if not Path(file).exists():
         raise InputError(f"{file} does not exist.")
     data = Path(options.get("data") or record.options.get("data") or store.folder.data)
@@ -54,7 +52,6 @@ def predict(
             raise
         from harness.pipeline.refitting import refit  # it imports Optuna
 
-        say(f"The models of run {record.run} are no longer stored, or no longer load. Refitting them.")
         refit(store, record, options)
         predictions = _predicted(store, record, Path(file), template, data)
     if destination is not None:
@@ -62,15 +59,6 @@ def predict(
         write_csv(predictions, text)
         destination.write(text.getvalue().encode())
     return predictions
-
-
-def _require_own_models(record: Run) -> None:
-    for model in record.models:
-        if model.weight and (model.name == CONSTANT or str(model.trial).startswith(IMPORT_PREFIX)):
-            raise InputError(
-                f"{model.name!r} has predictions but no stored model, so it cannot score new rows. "
-                "Choose another run with --run, or blend --without it."
-            )
 
 
 def _template(store: Store, record: Run, options: dict[str, Any]) -> Template:

@@ -39,6 +39,7 @@ class Member:
     models: list[dict[str, float]]  # per target: each stored model's share
     members: list[str]  # for a stacker
     pickles: list[str]
+    fold_models: list[list[str]]  # per target; for the report
 
     @classmethod
     def of(cls, predictions: Predictions) -> "Member":
@@ -47,6 +48,7 @@ class Member:
             models=predictions.test_models,
             members=predictions.members,
             pickles=predictions.pickles,
+            fold_models=predictions.fold_models,
         )
 
 
@@ -89,10 +91,11 @@ class Predictor:
         )
 
     def save(self, store: Store, run_id: str) -> None:
-        """With a list of the pickles that it loads, which `clean` reads."""
+        """With a list of the pickles and parsed files that it loads, which `clean` reads."""
         members = [member for part in (self, *self.parts) for member in part.members.values()]
         keys = {key for member in members for key in member.pickles}
         keys |= {part.past for part in (self, *self.parts) if part.past}
+        keys |= {part.dataset.key for part in (self, *self.parts)}
         write_json(store.references(run_id), sorted(keys))
         write_bytes(store.models / predictor_key(run_id), pickled(self))
 

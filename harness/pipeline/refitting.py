@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from harness.base.display import say
 from harness.base.errors import InputError
 from harness.base.files import digest
 from harness.experiment.experiment import Experiment
@@ -20,8 +21,8 @@ from harness.pipeline.repeating import repeated_trial
 from harness.pipeline.reproducing import Comparer, deviation
 from harness.pipeline.stacking import stack_trial
 from harness.project.config import Config
-from harness.project.imports import is_blend
-from harness.project.records import Run
+from harness.project.imports import IMPORT_PREFIX, is_blend
+from harness.project.records import CONSTANT, Run
 from harness.project.store import Store, predictor_key
 from harness.specs import Model, Range
 from harness.training.jobs import UnusablePickleError, load_pickle
@@ -32,12 +33,19 @@ from harness.training.trials import Trial
 
 def refit(store: Store, run: Run, options: dict[str, Any]) -> None:
     """Store a predictor for `run` again, with its models, features, folds and weights."""
+    for model in run.models:
+        if model.weight and (model.name == CONSTANT or str(model.trial).startswith(IMPORT_PREFIX)):
+            raise InputError(
+                f"{model.name!r} has predictions but no stored model, so it cannot score new rows. "
+                "Choose another run with --run, or blend --without it."
+            )
+    say(f"The models of run {run.run} are no longer stored, or no longer load. Refitting them.")
     try:
         _refit(store, run, options)
     except InputError as error:
         raise InputError(
             f"Run {run.run} needs a refit, and cannot be reproduced: {error} Restore what it had, or "
-            f"predict with a new run: harness run {run.competition}"
+            f"make a new run: harness run {run.competition}"
         ) from None
 
 

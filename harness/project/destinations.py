@@ -36,7 +36,7 @@ class Destination:
 
     def write(self, content: bytes) -> None:
         deliver(self.path, content)
-        if self.path.is_file():
+        if self.path.is_file() and not self._is_within([self.store.folder.submissions]):
             with suppress(OSError):  # a workspace may be read-only
                 write_bytes(self._receipt, file_digest(self.path).encode())
 

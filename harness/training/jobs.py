@@ -12,7 +12,7 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
-from harness.base.errors import InputError, describe
+from harness.base.errors import InputError
 from harness.base.files import digest, write_bytes
 from harness.base.fingerprint import Salt
 from harness.base.importing import pickled
@@ -114,7 +114,7 @@ def load_pickle(store: Store, key: str) -> Any:
     except FileNotFoundError:
         raise UnusablePickleError("This run's models are no longer stored.") from None
     except Exception as error:  # unpickling runs code, which can raise anything
-        raise UnusablePickleError(f"This run's stored models no longer load ({describe(error)}).") from None
+        raise UnusablePickleError("This run's stored models no longer load.") from error
 
 
 def fold_of(job: Job, groundwork: Groundwork) -> Fold:

@@ -211,7 +211,7 @@ def test_clean_keeps_runs_and_the_latest_models(toy, halves):
     assert trials - set(store.trials.iterdir()) == {store.trials / orphan.predictions.key}
     assert call(toy, "predict", toy.data / "test.csv").equals(expected)
     assert call(toy, "compare", halves[0].run).runs == (halves[0].run, latest.run)
-    with pytest.raises(InputError, match="no longer stored"):
+    with pytest.raises(InputError, match="cannot be reproduced"):
         call(toy, "predict", toy.data / "test.csv", run=halves[0].run)
 
 

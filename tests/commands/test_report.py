@@ -212,7 +212,7 @@ def test_the_command_writes_where_it_is_told_and_replaces_no_data(binary, copy):
     assert binary[2].verdict.summary in done.stdout
     assert (copy.workspace / "pages" / "toy.html").read_bytes() == binary[2].path.read_bytes()
     for out in (copy.data / "train.csv", copy.data):
-        with pytest.raises(InputError, match=r"not a page|is a folder"):
+        with pytest.raises(InputError, match=r"not a page|is a folder|one of the data files"):
             report_of(copy, out=out)
     with pytest.raises(InputError, match="0 runs of toy match"):
         report_of(copy, "nothing")

@@ -79,6 +79,8 @@ def test_its_runs_are_reported(released, name):
     page = released.call("report", run.competition, run.run).path.read_text()
     assert run.run in page
     assert run.models[0].name in page
+    if name != "blend_with_import":
+        assert "no longer" not in page
 
 
 def test_its_tuned_model_joins_the_next_run(released):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.base.display import say
 from harness.base.errors import InputError
 from harness.base.importing import Importer
 from harness.commands.report.blocks import Section, render
@@ -15,8 +16,10 @@ from harness.commands.report.portrait import Portrait
 from harness.commands.report.stored import StoredRun
 from harness.commands.report.verdict import Verdict, verdict_of
 from harness.project.destinations import Destination
-from harness.project.store import Store
+from harness.project.records import Run
+from harness.project.store import Store, predictor_key
 from harness.project.workspace import find_competition
+from harness.training.jobs import UnusablePickleError, load_pickle
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,6 +63,7 @@ def report(
     store = Store(find_competition(name, workspace))
     stored = StoredRun(store, store.load_run(run))
     destination = _destination(store, out or store.folder.submissions / f"{stored.run.run}.html")
+    _refit_if_unloadable(store, stored.run)
     portrait, scores = Portrait(stored), leaderboard_scores(stored)
     with Importer(store.folder.code_directories).active():
         data, models, errors = data_section(portrait), models_section(portrait), errors_section(portrait)
@@ -76,6 +80,22 @@ def report(
     )
     destination.write(render("page.html", verdict=verdict, sections=result.sections).encode())
     return result
+
+
+def _refit_if_unloadable(store: Store, run: Run) -> None:
+    """Models that were cleaned away are left out of the page. Those that no longer load come back."""
+    if not (store.models / predictor_key(run.run)).exists():
+        return
+    try:
+        with Importer(store.folder.code_directories).active():
+            load_pickle(store, predictor_key(run.run))
+    except UnusablePickleError:
+        from harness.pipeline.refitting import refit  # it imports Optuna
+
+        try:
+            refit(store, run, options={})
+        except InputError as error:
+            say(f"Warning: {error}")
 
 
 def _destination(store: Store, out: Path | str) -> Destination:

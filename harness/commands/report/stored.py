@@ -1,5 +1,6 @@
 """What the store still holds of one run. Each part is read when first asked for, or says that it is gone."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -162,11 +163,20 @@ class StoredRun:
     def trial(self, key: str | None) -> Predictions:
         """A trial whose `oof` holds only the `scored` rows, so that many fit in memory."""
         if (key := str(key)) not in self._trials:
-            whole = self._load(key)
+            whole = self._with_current_models(self._load(key))
             self._trials[key] = replace(
                 whole, oof=whole.mean_oof[None, self.scored], test=whole.test[:0].copy()
             )
         return self._trials[key]
+
+    def _with_current_models(self, trial: Predictions) -> Predictions:
+        """After a refit, the predictor has other models than those that the trial names."""
+        with suppress(HarnessError):
+            for part in self.predictor.parts or [self.predictor]:
+                member = part.members.get(trial.key)
+                if member is not None and member.models:
+                    return replace(trial, test_models=member.models, fold_models=member.fold_models)
+        return trial
 
     def _load(self, key: str | None) -> Predictions:
         if key is None or (predictions := Predictions.load(self.store.trials, key)) is None:
