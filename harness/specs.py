@@ -73,6 +73,8 @@ class Aggregate:
         stats: Any of "count", "mean", "min", "max", "sum", "std", "nunique", "mode", "latest" and
             "intervals". Unset, all of them.
         levels: For how many of the categories' commonest levels "count" and "sum" are given as well.
+        parse: For columns of words such as "$12.50": a function from a Series of them to their numbers,
+            which are aggregated too, as `COLUMN_number`.
         time: The side rows' time column, or False to let every row count. Unset, the link's.
         before: The main rows' time column. Unset, the link's.
     """
@@ -84,6 +86,7 @@ class Aggregate:
     columns: str | Sequence[str] | None = None
     stats: str | Sequence[str] | None = None
     levels: int = 0
+    parse: Mapping[str, Callable[[pd.Series], Any]] = field(default_factory=dict)
     time: str | Literal[False] | None = None
     before: str | None = None
     default: bool = True

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.base.errors import InputError, suggest
+from harness.features.sides.rows import SideRows
 from harness.features.sides.steps import computed, joins
 from harness.frames.columns import Column, profile
 from harness.frames.loading import as_frame
@@ -73,6 +75,16 @@ class Competition:
         for join in joins(self.known_structure.side_tables) if self.known_structure else ():
             frame = pd.concat([frame, computed(join, frame)[1]], axis=1)
         return frame[[name for name, kind in self._kinds.items() if name not in hidden and kind != "id"]]
+
+    def side_head(self, link: str) -> dict[str, pd.Series]:
+        """The first values of each column that an `Aggregate` of `link` can use."""
+        tables = self.structure.side_tables
+        head = {}
+        for name, (owner, column) in SideRows(tables, tables.links[link]).origins.items():
+            with pq.ParquetFile(tables.file(owner).path) as file:
+                for batch in islice(file.iter_batches(PROFILE_ROWS, columns=[column]), 1):
+                    head[name] = batch[column].to_pandas()
+        return head
 
     def file(self, path: str | Path) -> Path:
         """Declare a file that a plugin reads, so that a change to it is noticed. Relative to the folder."""

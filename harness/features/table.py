@@ -71,7 +71,8 @@ def build_table(job: FeatureJob) -> Table:
         with blamed_on(job.culprit(feature.name)):
             step = as_lookup(feature, frame) if isinstance(feature, GroupStat) else feature
             if isinstance(step, SideStep):
-                step, made = cached_columns(step, frame, job.cache / step.key(digests), job.fresh)
+                stem = job.cache / step.key(digests, job.salt)
+                step, made = cached_columns(step, frame, stem, job.fresh)
             else:
                 made = _computed(step, frame, digests, job)
             pickled(step)  # it is stored with the run, so it must not fail then

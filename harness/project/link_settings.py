@@ -18,7 +18,7 @@ def _false_as_none(links: Any) -> Any:
 
 
 class LinkSettings(Section):
-    """How a side table links. `many`, `time` and `before` are worked out if they are left out."""
+    """How a side table links. `many`, `time`, `before` and `gap` are worked out if they are left out."""
 
     # A key column of the rows linked to -> the side table's. A name or a list stands for equal names.
     on: Annotated[dict[str, str], BeforeValidator(_pairs), Field(min_length=1)]
@@ -27,6 +27,7 @@ class LinkSettings(Section):
     many: bool | None = None
     time: str | Literal[False] | None = None
     before: str | None = None
+    gap: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
 
 
 Links = Annotated[dict[str, LinkSettings] | None, BeforeValidator(_false_as_none)]

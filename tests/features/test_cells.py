@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness_plugins.features.cells import READERS
+from harness_plugins.features.cells import reader_of
 
 RANDOM = np.random.default_rng(0)
 
 
 def reading(cells):
     cells = pd.Series(cells, dtype="str")
-    fitted = next(filter(None, (reader.of(cells) for reader in READERS.values())), None)
+    fitted = reader_of(cells)
     return None if fitted is None else fitted.read(cells)
 
 

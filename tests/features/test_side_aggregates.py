@@ -31,8 +31,8 @@ def by_hand(row, orders):
         "aisle_latest": last.aisle.max(),
         'aisle=it\'s "shoes"_count': len(shoes),
         'aisle=it\'s "shoes"_amount_sum': shoes.amount.sum(),
-        "placed_days_since_last": (row.asked - mine.placed.max()) / day,
-        "placed_days_since_first": (row.asked - mine.placed.min()) / day,
+        "placed_since_last": (row.asked - mine.placed.max()) / day,
+        "placed_since_first": (row.asked - mine.placed.min()) / day,
         "placed_to_sent_max": (mine.sent - mine.placed).max() / day,
     }
 
@@ -78,6 +78,29 @@ def test_a_join_copes_with_a_few_repeated_keys_and_gets_the_default_features(toy
     towns = tables["main"].customer.map(people.set_index("customer").town)
     assert table.frame.people_town.tolist() == towns.tolist()
     assert {"count_people_town", "people_born_year", "asked_to_people_born"} <= set(table.columns)
+
+
+def test_amounts_in_a_side_table_are_aggregated_up_to_a_numbered_week(toy):
+    main = pd.DataFrame(
+        {"id": range(90), "who": np.arange(90) % 9, "week": np.arange(90) // 9, "y": [0, 1] * 45}
+    )
+    toy.create(main, test_rows=18, cv={"time": "week", "folds": 2, "auto": False})
+    bills = pd.DataFrame(
+        {"who": np.arange(360) % 9, "week": np.arange(360) // 36, "paid": np.arange(360) * 10}
+    )
+    bills.assign(paid=bills.paid.map("${:,}.00".format)).to_csv(toy.data / "bills.csv", index=False)
+    frame = table_of(toy).frame
+    sums = [bills.paid[(bills.who == row.who) & (bills.week < row.week)].sum() for row in main.itertuples()]
+    assert frame["bills.paid_number_sum"].tolist() == sums
+    assert set(frame["bills.week_since_last"].dropna()) == {1}
+
+
+def test_a_table_that_stops_before_the_test_is_as_stale_in_the_folds(toy):
+    days = pd.date_range("2024-01-01", periods=60)
+    grid = pd.MultiIndex.from_product([days, range(5)], names=["day", "shop"]).to_frame(index=False)
+    toy.create(grid.assign(id=range(300), y=[0, 1] * 150), test_rows=50, cv={"auto": False})
+    grid[:250].assign(visits=np.arange(250) / 2).to_csv(toy.data / "tills.csv", index=False)
+    assert set(table_of(toy).frame["tills.day_since_last"].dropna()) == {11}
 
 
 def test_a_plugin_declares_its_own_aggregate(toy):

@@ -1,13 +1,17 @@
 """An `Aggregate` as a step: which columns get which statistics, and which levels are counted."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations, zip_longest
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from harness.base.errors import InputError, suggest
+from harness.base.files import digest
+from harness.base.fingerprint import UNSALTED, Salt, fingerprint
 from harness.features.sides import statistics
 from harness.features.sides.periods import Periods
 from harness.features.sides.steps import SideStep
@@ -20,6 +24,7 @@ GRADES = 30  # whole numbers within such a span are levels as well
 MAX_SUMMED = 2  # numbers that are summed by level
 MAX_PAIRED_DATES = 4
 MAX_LEVEL_LETTERS = 60
+PARSED = "_number"
 STATISTICS = ("count", "mean", "min", "max", "sum", "std", "nunique", "mode", "latest", "intervals")
 
 
@@ -28,7 +33,7 @@ class Roles:
     """What the rows that count turned out to hold."""
 
     numbers: list[str]
-    dates: list[str]
+    times: list[str]  # dates, and a number that is the rows' time
     summed: list[str]
     levels: dict[str, list[Any]]  # each category's counted levels; perhaps none
 
@@ -62,25 +67,26 @@ class Aggregation(SideStep):
                 raise InputError(f"{table} has no column {name!r} beside its key. {suggest(name, kinds)}")
         return {name: kinds[name] for name in names(self.feature.columns)}
 
+    def key(self, digests: Mapping[str, str], salt: Salt = UNSALTED) -> str:
+        return digest(super().key(digests, salt), fingerprint(self.feature, salt=salt))
+
     def prepared(self, database: Database, main: Query) -> Self:
         if self.roles is not None:
             return self
         # Only the rows that count are looked at, so that later ones change nothing.
         rows = Periods.of(database, self.rows, main).rows
         kinds = self.kinds
-        numbers = [name for name, kind in kinds.items() if kind == "number"]
+        times = [name for name, kind in kinds.items() if kind == "date" or name == self.rows.link.time]
+        numbers = [name for name, kind in kinds.items() if kind == "number" and name not in times]
         codes = self._codes(database, rows, numbers)
         categories = [name for name, kind in kinds.items() if kind not in ("number", "date")]
         own = self.rows.tables.values(self.rows.link)
-        amounts = [
-            name
-            for name in numbers
-            if name in own and not self._is_code(name) and name != self.rows.link.time
-        ]
+        amounts = [name for name in numbers if name in own and not self._is_code(name)]
+        parsed = [f"{name}{PARSED}" for name in self.feature.parse]
         roles = Roles(
-            numbers=numbers,
-            dates=[name for name, kind in kinds.items() if kind == "date"],
-            summed=amounts[:MAX_SUMMED] if "sum" in self.stats else [],
+            numbers=[*numbers, *parsed],
+            times=times,
+            summed=[*amounts, *parsed][:MAX_SUMMED] if "sum" in self.stats else [],
             levels=self._commonest(database, rows, [*categories, *codes]),
         )
         return replace(self, roles=roles)
@@ -125,23 +131,39 @@ class Aggregation(SideStep):
         stats = self.stats
         kinds = self.kinds
         periods = Periods.of(database, self.rows, main)
-        rows = periods.rows
+        rows = self._with_parsed(database, periods.rows)
+        periods = replace(periods, rows=rows)
         values = {name: rows[name] for name in roles.numbers}
-        dates = roles.dates if "intervals" in stats else []
+        times = {name: kinds[name] for name in roles.times if "intervals" in stats}
+        dates = [name for name in times if times[name] == "date"]
         for first, second in combinations(dates[:MAX_PAIRED_DATES], 2):
             values[f"{first}_to_{second}"] = f"({rows[second]} - {rows[first]}) / {DAY}"
         before = self.rows.before
-        since = before if before and self.rows.reads[before] == "date" else None
-        queries = [statistics.numbers(periods, values, dates, since)]
+        queries = [statistics.numbers(periods, values, times, self.rows.reads[before] if before else None)]
         for name, levels in roles.levels.items():
             common = _ranks(database, levels, kinds[name])
-            summed = [each for each in roles.summed if each != name]
+            summed = [each for each in roles.summed if each not in (name, f"{name}{PARSED}")]
             queries.append(statistics.levels(periods, name, kinds[name], common, _words(levels), summed))
-        current = {name: kind for name, kind in kinds.items() if kind != "date"}
+        current = {name: kind for name, kind in kinds.items() if name not in roles.times}
         if self.rows.timed and current:
             queries.append(statistics.latest(periods, current))
         wanted = [self._wanted(query) for query in queries]
         return [query for query in wanted if len(query.labels) > 1]
+
+    def _with_parsed(self, database: Database, rows: Query) -> Query:
+        """Each different cell is parsed once, in this process."""
+        for name, parse in self.feature.parse.items():
+            if self.rows.kinds.get(name, "number") in ("number", "date"):
+                raise InputError(f"`parse` names {name!r}, which is no side column of words.")
+            different = select({name: rows[name]}, f"{rows} WHERE {rows[name]} IS NOT NULL", [rows[name]])
+            cells = database.fetch(different).column(0).cast(pa.string())
+            numbers = pa.array(np.asarray(parse(cells.to_pandas()), float), from_pandas=True)
+            known = database.load(
+                pa.table({"cell": cells, "n": numbers}), {"cell": "category", "n": "number"}
+            )
+            source = f"{rows} LEFT JOIN {known} ON {rows[name]} = {known['cell']}"
+            rows = select(rows.columns() | {f"{name}{PARSED}": known["n"]}, source)
+        return rows
 
     def _wanted(self, query: Query) -> Query:
         """The columns that `stats` asks for, under their final names."""

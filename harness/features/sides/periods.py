@@ -14,6 +14,7 @@ from harness.reading.dataset import ROW
 
 MAX_COMPARED_PERIODS = 32  # per key: up to here, comparing a row with each is quicker than sorting
 START = ("start",)
+IS_END = ("is end",)
 
 
 @dataclass(frozen=True)
@@ -87,11 +88,15 @@ def _placed_by_comparing(rows: Query, periods: Query, keys: Sequence[Any]) -> Qu
 
 def _placed_by_sorting(rows: Query, periods: Query, keys: Sequence[Any]) -> Query:
     """Side rows and periods' ends in one list, latest first: a row takes the end last seen above it."""
-    side = select(rows.columns() | {NOW: "NULL"}, f"{rows} WHERE {rows[TIME]} IS NOT NULL")
-    ends = select(dict.fromkeys(side.labels, "NULL") | periods.columns() | {TIME: periods[NOW]}, periods)
+    side = select(rows.columns() | {NOW: "CAST(NULL AS DOUBLE)"}, f"{rows} WHERE {rows[TIME]} IS NOT NULL")
+    # Spark's optimiser fails on a union that selects one column twice, hence the sum.
+    end = periods.columns() | {TIME: f"{periods[NOW]} + 0"}
+    ends = select(dict.fromkeys(side.labels, "NULL") | end, periods)
     both = Query(f"{side.sql} UNION ALL {ends.sql}", side.labels)
     order = f"{both[TIME]} DESC, {both[NOW]} NULLS FIRST"
     window = f"PARTITION BY {', '.join(both[key] for key in keys)} ORDER BY {order} ROWS UNBOUNDED PRECEDING"
-    marked = select(both.columns() | {NOW: f"min({both[NOW]}) OVER ({window})", START: both[NOW]}, both)
-    counting = f"{marked[START]} IS NULL AND {marked[NOW]} IS NOT NULL"
+    marked = select(
+        both.columns() | {NOW: f"min({both[NOW]}) OVER ({window})", IS_END: f"{both[NOW]} IS NOT NULL"}, both
+    )
+    counting = f"NOT {marked[IS_END]} AND {marked[NOW]} IS NOT NULL"
     return select(marked.columns(side.labels), f"{marked} WHERE {counting}")

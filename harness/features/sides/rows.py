@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from harness.frames.queries import Database, Query, comparable, midnight, select
+from harness.frames.queries import DAY, Database, Query, comparable, midnight, select
 from harness.reading.dataset import ROW, Kind
 from harness.task.structure.links import Link, SideTables
 from harness.task.structure.links.evidence import our_key
@@ -93,7 +93,9 @@ class SideRows:
         if self.is_cut:
             # A side row that has only its day may be from later on the main row's day.
             is_daily = any(step.time in self.tables.file(step).daily for step in self.timed)
-            columns[NOW] = midnight(rows[self.before]) if is_daily else rows[self.before]
+            now = midnight(rows[self.before]) if is_daily else rows[self.before]
+            unit = DAY if self.tables.kinds[str(self.before)] == "date" else "1e0"
+            columns[NOW] = f"{now} - {max(step.gap for step in self.timed):.15e} * {unit}"
         return select(columns, rows)
 
     def query(self, database: Database) -> Query:

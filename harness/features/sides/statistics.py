@@ -19,13 +19,16 @@ NEW = ("new",)
 MODE = ("mode",)
 
 
-def numbers(periods: Periods, values: Mapping[str, str], dates: Sequence[str], since: str | None) -> Query:
-    """The count of rows, and statistics of the expressions `values` and of the columns `dates`.
+def numbers(
+    periods: Periods, values: Mapping[str, str], times: Mapping[str, Kind], clock: Kind | None
+) -> Query:
+    """The count of rows, and statistics of the expressions `values` and of the columns `times`.
 
-    A date is given in days up to the main row's column `since`, or else in days from 1970.
+    Dates are in days. A time of the same kind as the main rows' `clock` is given as the interval to that.
     """
     rows = periods.rows
-    values = {**values, **{name: f"{rows[name]} / {DAY}" for name in dates}}
+    units = {name: DAY if kind == "date" else "1e0" for name, kind in times.items()}
+    values = {**values, **{name: f"{rows[name]} / {unit}" for name, unit in units.items()}}
     functions = ("count", "sum", "min", "max", "var_pop")
     parts = {(name, each): f"{each}({value})" for name, value in values.items() for each in functions}
     totals = _totals(periods, periods.complete(periods.grouped(rows, {COUNT: "count(*)"} | parts)), values)
@@ -34,11 +37,11 @@ def numbers(periods: Periods, values: Mapping[str, str], dates: Sequence[str], s
         count, total, least, most, squares = (totals[name, each] for each in functions)
         mean = f"{total} / nullif({count}, 0)"
         others = f"nullif({count} - 1, 0)"
-        if name in dates:
+        if name in times:
             found = {"first": least, "mean": mean, "last": most}
-            if since:
-                today = f"{periods.main[CLOCK]} / {DAY}"
-                found = {f"days_since_{word}": f"{today} - {moment}" for word, moment in found.items()}
+            if times[name] == clock:
+                now = f"{periods.main[CLOCK]} / {units[name]}"
+                found = {f"since_{word}": f"{now} - {moment}" for word, moment in found.items()}
             found |= {"span": f"{most} - {least}", "gap": f"({most} - {least}) / {others}"}
             columns |= {(f"{name}_{word}", "intervals"): value for word, value in found.items()}
         else:

@@ -14,6 +14,8 @@ import pyarrow.parquet as pq
 
 from harness.base.errors import InputError
 from harness.base.files import atomic, digest, is_whole
+from harness.base.fingerprint import UNSALTED, Salt
+from harness.base.importing import pickled
 from harness.features.formulas import missing_column
 from harness.features.sides.rows import NOW, TIME, SideRows, one_per_key
 from harness.frames.columns import kind_of, tidy_column
@@ -48,9 +50,9 @@ class SideStep(ABC):
         files = {name: replace(file, path=paths.get(name, file.path)) for name, file in tables.files.items()}
         return replace(self, rows=replace(self.rows, tables=replace(tables, files=files)))
 
-    def key(self, digests: Mapping[str, str]) -> str:
+    def key(self, digests: Mapping[str, str], salt: Salt = UNSALTED) -> str:
         """Changes when its columns may. A side table's file is named after its content."""
-        return digest(repr(self), [digests.get(name) for name in self.rows.reads])
+        return digest(self.name, repr(self.rows), [digests.get(name) for name in self.rows.reads])
 
     def check(self, kinds: Mapping[str, Kind]) -> None:
         """The main rows, whose columns are `kinds`, must still hold the key as the files do."""
@@ -106,7 +108,7 @@ def cached_columns(
     step, made = computed(step, frame)
     table = pa.Table.from_pandas(made, preserve_index=False)
     with atomic(file) as temporary:
-        pq.write_table(table.replace_schema_metadata({b"step": pickle.dumps(step)}), temporary)
+        pq.write_table(table.replace_schema_metadata({b"step": pickled(step)}), temporary)
     return step, made
 
 

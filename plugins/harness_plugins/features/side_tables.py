@@ -1,5 +1,6 @@
 """Aggregates of every side table with many rows to a key, and the choice of the useful ones."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Self
 
@@ -8,11 +9,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from harness import Aggregate, Column, Competition, Feature, Fitted, hookimpl
+from harness_plugins.features.cells import Amounts, Durations, number_in, reader_of
 from harness_plugins.target_means import responses
 
 MOST_LEVELS = 200  # per table
 LEVEL_CELLS = 12_000_000  # main rows x levels, over all tables
-KEPT = 60
+KEPT = 90
 SCOUT_ROWS = 20_000
 SCOUTED_RESPONSES = 3
 SCOUT = {
@@ -60,6 +62,17 @@ def is_aggregate(prefixes: tuple[str, ...], own: frozenset[str], column: Column)
     return column.kind == "number" and column.name.startswith(prefixes) and column.name not in own
 
 
+def parsers(competition: Competition, link: str) -> dict[str, Callable[[pd.Series], pd.Series]]:
+    """For the side columns that hold amounts or durations."""
+    words = {name: cells for name, cells in competition.side_head(link).items() if cells.dtype == "str"}
+    readers = {name: reader_of(cells) for name, cells in words.items()}
+    return {
+        name: partial(number_in, each)
+        for name, each in readers.items()
+        if isinstance(each, Amounts | Durations)
+    }
+
+
 @hookimpl
 def harness_features(competition: Competition) -> list[Feature]:
     links = [link.name for link in competition.structure.side_tables.links.values() if link.many]
@@ -75,4 +88,5 @@ def harness_features(competition: Competition) -> list[Feature]:
         replace=True,
         default=not competition.distributed,
     )
-    return [*(Aggregate(name, name, levels=levels) for name in links), choice]
+    aggregates = [Aggregate(name, name, levels=levels, parse=parsers(competition, name)) for name in links]
+    return [*aggregates, choice]

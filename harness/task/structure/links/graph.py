@@ -31,6 +31,7 @@ class Link:
     many: bool = False  # whether a key has many rows, which are aggregated and not joined
     time: str | None = None  # the table's column that says when a row came to be
     before: str | None = None  # the main rows' time; later side rows do not count
+    gap: float = 0  # by how much more they must precede it: days, if it is a date
 
     @property
     def words(self) -> str:
@@ -40,7 +41,8 @@ class Link:
         if self.to:
             words += f" of {self.to}"
         if self.time and self.before:
-            words += f", where {self.time} is before {self.before}"
+            by = f"more than {self.gap:g} " if self.gap else ""
+            words += f", where {self.time} is {by}before {self.before}"
         return words
 
     def settings(self, dated: bool) -> dict[str, Any]:
@@ -53,6 +55,7 @@ class Link:
             "many": self.many,
             "time": self.time or (False if dated else None),
             "before": self.before,
+            "gap": self.gap or None,
         }
         return {key: value for key, value in settings.items() if value is not None}
 

@@ -1,6 +1,6 @@
 """Choosing the columns on which one table links to another."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -30,7 +30,8 @@ class Pairing:
     our_name: str  # empty for the main rows
     theirs: Sample
     their_name: str
-    measure: Callable[[Mapping[str, str]], Match]
+    measure: Callable[[dict[str, str]], Match]
+    time: str | None = None  # our time column, which may hold numbers
 
     def matches(self) -> list[Match]:
         """The keys worth linking on, best first."""
@@ -48,7 +49,7 @@ class Pairing:
         return self._grouping(plain) if plain else dated[:1]
 
     def _is_dated(self, match: Match) -> bool:
-        return any(self.ours.kinds[name] == "date" for name in match.on)
+        return any(self.ours.kinds[name] == "date" or name == self.time for name in match.on)
 
     def _naming(self, ours: str, theirs: str) -> int:
         if _refers(ours, self.their_name, theirs) or _refers(theirs, self.our_name, ours):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError, listing, suggest
-from harness.frames.queries import Database
+from harness.frames.queries import Database, fetch_columns, select
 from harness.frames.sampling import pick_each, read_rows_at
 from harness.project.link_settings import LinkSettings
 from harness.reading.dataset import Dataset
@@ -18,6 +18,7 @@ from harness.task.structure.links.graph import Link, SideFile, SideTables
 from harness.task.structure.probe import Probe
 
 NEARLY_ALL = 0.95
+MOST_TEST_ROWS = 0.25  # as a quantile
 FALSE_SCORE = (
     "The score would be false. Remove the link, or list the file under `extra` if it has more training rows."
 )
@@ -133,7 +134,26 @@ class Linker:
             raise InputError(f"{time!r} holds {kind}s and {before!r} does not, so they cannot be compared.")
         if before is None and self.tables.is_joined(link):
             return link
-        return replace(link, time=time, before=before)
+        link = replace(link, time=time, before=before)
+        return replace(link, gap=self._gap(link) if settings.gap is None else settings.gap)
+
+    def _gap(self, link: Link) -> float:
+        """If a table stops short of the test rows, training rows get no fresher side rows than they do."""
+        if not link.many or link.before not in self.main.kinds or not self.main.is_test.any():
+            return 0
+        file = self.tables.file(link)
+        side = self.database.load(file.path, {str(link.time): file.kinds[str(link.time)]})
+        (end,) = fetch_columns(self.database, select({"end": f"max({side[link.time]})"}, side))["end"]
+        moments = self.main.frame[link.before]
+        if end is None:
+            return 0
+        if moments.dtype.kind == "M":
+            beyond = (moments - pd.Timestamp(int(end), unit="us")) / pd.Timedelta(days=1)
+        else:
+            beyond = moments - end
+        in_test = beyond[self.main.is_test]
+        stops_short = beyond[~self.main.is_test].median() < 0 < in_test.quantile(MOST_TEST_ROWS)
+        return float(np.ceil(in_test.max())) if stops_short else 0
 
     def _needs_time(self, link: Link, match: Match) -> bool:
         """A table that describes every row has none, and nor has one that is matched by date."""

@@ -51,7 +51,8 @@ def _matches(linker: Linker, table: str, to: str | None) -> list[Match]:
         our_name=parent.table if parent else "",
         theirs=linker.sample(table),
         their_name=table,
-        measure=partial(linker.measure, table, to),  # type: ignore[arg-type]
+        measure=partial(linker.measure, table, to),
+        time=linker.time,
     )
     matches = pairing.matches()
     if parent is None:

@@ -1,6 +1,5 @@
 """Cells with structure: amounts, durations and lists of tags, told by their values."""
 
-from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
@@ -11,8 +10,7 @@ from harness_plugins.features.cells.durations import Durations
 from harness_plugins.features.cells.tags import Tags
 
 SAMPLE_ROWS = 2000
-# In order, since "2h" is also an amount and "$1,200" is also a list.
-READERS = {"duration": Durations, "amount": Amounts, "tags": Tags}
+Reader = Durations | Amounts | Tags
 
 
 @hookimpl
@@ -21,17 +19,27 @@ def harness_features(competition: Competition) -> list[Feature]:
     for name, column in competition.columns.items():
         if column.kind not in ("category", "text") or column.distinct < 2:
             continue
-        cells = competition.head[name].dropna()
-        cells = cells.sample(min(len(cells), SAMPLE_ROWS), random_state=0).str.strip()
-        for kind, reader in READERS.items():
-            if (fitted := reader.of(cells)) is not None:  # type: ignore[attr-defined]
-                found.append(Derive(f"{kind}_{name}", partial(_columns, name, fitted.read)))
-                break
+        reader = reader_of(competition.head[name])
+        if reader is not None:
+            found.append(Derive(f"{type(reader).__name__.lower()}_{name}", partial(_columns, name, reader)))
     return found
 
 
-def _columns(name: str, read: Callable[[pd.Series], pd.DataFrame], rows: pd.DataFrame) -> pd.DataFrame:
+def reader_of(cells: pd.Series) -> Reader | None:
+    """What makes sense of a column of words, if anything does."""
+    cells = cells.dropna()
+    cells = cells.sample(min(len(cells), SAMPLE_ROWS), random_state=0).str.strip()
+    # In order, since "2h" is also an amount and "$1,200" is also a list.
+    return Durations.of(cells) or Amounts.of(cells) or Tags.of(cells)
+
+
+def number_in(reader: Amounts | Durations, cells: pd.Series) -> pd.Series:
+    """Each cell's amount or minutes."""
+    return reader.read(cells.str.strip()).iloc[:, 0]
+
+
+def _columns(name: str, reader: Reader, rows: pd.DataFrame) -> pd.DataFrame:
     """Each different cell is read once."""
     positions, cells = pd.factorize(rows[name])
-    made = read(pd.Series(cells, dtype="str").str.strip())
+    made = reader.read(pd.Series(cells, dtype="str").str.strip())
     return made.reindex(positions).set_axis(rows.index).add_prefix(f"{name}_")
