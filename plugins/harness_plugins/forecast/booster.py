@@ -34,7 +34,7 @@ class HistoryBooster(Smoother):
         panel = self.panel
         frame = rows.frame
         static = frame[list(dict.fromkeys([*panel.keys, *panel.groupings]))]
-        self.countries_ = Countries.of(panel, static, panel.steps(frame[panel.time]), target - smooth)
+        self.countries_ = Countries.of(panel, static, panel.steps(frame[panel.time]), target)
         self.view_ = Trees().fit(frame[self.others_], profile(frame[self.others_], {}))
         self.booster_ = clone(self.booster).fit(self._matrix(rows, smooth), target - smooth, weights)
 

@@ -15,7 +15,8 @@ TRIED = (
     *("US", "GB", "DE", "FR", "JP", "CN", "IN", "BR", "RU", "CA", "AU", "IT"),
     *("ES", "KR", "MX", "ID", "TR", "NL", "PL", "SE", "ZA", "AR", "EC", "CH"),
 )
-CONVINCING = 5.0  # standard errors by which a country's holidays must stand out
+CONVINCING = 4.0  # standard errors by which a country's holidays must stand out
+NEIGHBOURS = 15  # days or weeks, against whose median each is measured
 FAR = 99  # steps to a holiday, where there is none
 
 
@@ -114,7 +115,11 @@ class Countries:
         by_tick = pd.DataFrame({"step": steps, "surprise": surprises})[telling].groupby(
             _ticks(panel, times[telling])
         )
-        sizes = by_tick["surprise"].mean().abs().rank().to_numpy()  # a holiday may raise sales or end them
+        means = by_tick["surprise"].mean()
+        if panel.clock.days <= 1:
+            means -= means.groupby(means.index % 7).transform("median")
+        means -= means.rolling(NEIGHBOURS, center=True, min_periods=1).median()
+        sizes = means.abs().rank().to_numpy()  # a holiday may raise sales or end them
         at = by_tick["step"].first().to_numpy()
         evidence = {country: _standing_out(sizes, nearby(panel, country, at).since == 0) for country in TRIED}
         best = max(evidence, key=evidence.__getitem__)

@@ -89,7 +89,7 @@ def harness_models(competition: Competition) -> list[Model]:
     aim = Aim.of(competition.task.metric)
     pasts = target_pasts(competition, panel)
     rows = min(competition.rows, BOOSTER_ROWS)
-    short = _lightgbm(aim, rows, rounds=150, learning_rate=0.07)
+    short = _lightgbm(aim, rows, rounds=180, learning_rate=0.08)
     long = _lightgbm(aim, min(competition.rows, LONG_BOOSTER_ROWS), rounds=600, learning_rate=0.03)
     plain = _lightgbm(aim, 2 * rows, rounds=150, learning_rate=0.15).set_params(feature_fraction=0.8)
     boosting = {"view": "raw", "requires": ["lightgbm", "holidays"]}

@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from harness_plugins.forecast.terms import Noise
+
 FEW_VALUES = 8
 MIN_CLOSED_ROWS = 30
 ALWAYS = 0.995
@@ -60,6 +62,7 @@ class Covariates:
         self.means = [values.groupby(series).mean().to_numpy() for values in columns]
         self.ranges = [(values.min(), values.max()) for values in columns]
         self.slopes = np.zeros(len(self.parts))
+        self.own_slopes = np.zeros((series.max() + 2, len(self.parts)), np.float32)  # the last: new series
 
     @staticmethod
     def _column(frame: pd.DataFrame, name: str, level: object) -> np.ndarray:
@@ -86,3 +89,23 @@ class Covariates:
         change = np.linalg.solve(gram + np.diag(penalty), weighted @ residuals[rows] - penalty * self.slopes)
         self.slopes += change
         return matrix @ change.astype(np.float32)
+
+    def fit_by_series(
+        self, matrix: np.ndarray, residuals: np.ndarray, weights: np.ndarray, series: np.ndarray
+    ) -> np.ndarray:
+        """Let each series answer in its own way to the columns that matter, and return the change in the fit."""
+        change = np.zeros(len(residuals))
+        for position, values in enumerate(matrix.T):
+            left = residuals - change
+            totals = np.bincount(series, values * left * weights)
+            masses = np.bincount(series, values**2 * weights)
+            seen = masses > 0
+            explained = np.sum(totals[seen] ** 2 / masses[seen])
+            penalty = Noise(weights @ left**2, len(left)).penalty(explained, seen.sum(), masses.sum())
+            self.own_slopes[:-1, position] = totals / (masses + penalty)
+            change += values * self.own_slopes[series, position]
+        return change
+
+    def effects(self, frame: pd.DataFrame, series: np.ndarray) -> np.ndarray:
+        """The term's value for each row."""
+        return np.sum(self.matrix(frame, series) * (self.slopes + self.own_slopes[series]), axis=1)

@@ -27,7 +27,7 @@ class Past:
     """
 
     column: str
-    by: str | None = None
+    by: tuple[str, ...] | None = None
     features: list[History] = field(default_factory=list)
     level: str = ""
     estimates: list[str] = field(default_factory=list)
@@ -40,7 +40,8 @@ class Past:
 
     def add(self, label: str, **settings: Any) -> str:
         """Announce a feature, and return its name."""
-        name = "_".join(["past", self.column, *(["by", self.by] if self.by else []), label])
+        scope = [] if self.by is None else ["by", *self.by] if self.by else ["overall"]
+        name = "_".join(["past", self.column, *scope, label])
         self.features.append(History(name, column=self.column, by=self.by, **settings))
         return name
 
@@ -70,7 +71,7 @@ def _windows(panel: Panel) -> list[int]:
     return [*cycles, 4 * cycles[-1], 13 * cycles[-1]]
 
 
-def _outline(panel: Panel, column: str, by: str | None = None) -> Past:
+def _outline(panel: Panel, column: str, by: tuple[str, ...] | None = None) -> Past:
     """The level, the recent mean, and the same time last year."""
     year = panel.clock.year
     windows = _windows(panel)
@@ -131,11 +132,14 @@ def covariate_pasts(competition: Competition, panel: Panel) -> list[Past]:
 
 def target_pasts(competition: Competition, panel: Panel) -> dict[str, Pasts]:
     """By the target's name."""
+    groupings: list[tuple[str, ...]] = [(name,) for name in panel.groupings[:MAX_GROUPINGS]]
+    if not groupings and panel.series > 1:
+        groupings = [()]
     covariates = covariate_pasts(competition, panel)
     return {
         target.name: Pasts(
             own=series_past(panel, target.name),
-            coarser=[_outline(panel, target.name, by) for by in panel.groupings[:MAX_GROUPINGS]],
+            coarser=[_outline(panel, target.name, by) for by in groupings],
             covariates=covariates,
         )
         for target in competition.task.targets

@@ -95,14 +95,14 @@ class LogLinear(RegressorMixin, BaseEstimator):
             level = {"level": self._terms(layer, self.steps_)["level"]}
             residuals -= self._refit(layer, level, where, residuals, recency)
         weights = recency * _reliability(residuals, series)
-        for sweep in range(SWEEPS):
+        self._choose_countries(examples, *self._grid(self.layers_[0], places, residuals, weights))
+        for _ in range(SWEEPS):
             if matrix.size:
                 residuals -= self.covariates_.refit(matrix, residuals, weights)
-            if sweep == 0:
-                self._choose_countries(examples, *self._grid(self.layers_[0], places, residuals, weights))
             for layer, where in zip(self.layers_, cells, strict=True):
                 residuals -= self._refit(layer, self._terms(layer, self.steps_), where, residuals, weights)
             weights = recency * _reliability(residuals, series)
+        residuals -= self.covariates_.fit_by_series(matrix, residuals, weights, series)
         reach = self.panel.gap + self.panel.horizon
         sums, masses = self._grid(self.layers_[0], places, residuals, weights)
         self.common_level_ = Levels.fit(sums, masses, reach)
@@ -169,7 +169,7 @@ class LogLinear(RegressorMixin, BaseEstimator):
                 grid[:-1] += self.own_levels_.at(distances)
             codes = layer.codes(frame)
             total += grid[codes, places]
-        total += self.covariates_.matrix(frame, codes) @ self.covariates_.slopes
+        total += self.covariates_.effects(frame, codes)
         return np.where(self.closures_.closed(frame), 0, self.link_.inverse(total, codes))
 
 

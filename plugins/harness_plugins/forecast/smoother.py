@@ -133,10 +133,16 @@ class Smoother(RegressorMixin, BaseEstimator):
 
     def _fit_relative(self, rows: Standardised, target: np.ndarray, weights: np.ndarray) -> None:
         design, regimes = self._design(rows)
-        self.slopes_ = []
-        for regime, prior in enumerate(self._priors(list(rows.history), design.shape[1])):
-            own = regimes == regime
-            self.slopes_.append(self._regressed(design[own], target[own], weights[own], prior))
+        own = self._pasts.own
+        names = list(rows.history)
+        prior = np.zeros(design.shape[1])
+        prior[names.index(own.recent)] = 1
+        young = regimes == 0
+        self.slopes_ = [self._regressed(design[young], target[young], weights[young], prior)]
+        if own.year_ago:  # until rows say otherwise, last year's values count for half
+            prior = self.slopes_[0] / 2
+            prior[[names.index(own.year_ago), names.index(own.seasonal[0])]] += 0.25
+            self.slopes_.append(self._regressed(design[~young], target[~young], weights[~young], prior))
 
     def _relative(self, rows: Standardised) -> np.ndarray:
         design, regimes = self._design(rows)
@@ -149,15 +155,6 @@ class Smoother(RegressorMixin, BaseEstimator):
         nearness = np.nan_to_num(1 / (1 + 8 * beyond_gap / self.panel.horizon) - 0.3)
         regimes = np.isfinite(column(rows.frame, self._pasts.own.year_ago)).astype(int)
         return np.hstack([terms, terms * nearness[:, None]]), regimes
-
-    def _priors(self, names: list[str], width: int) -> np.ndarray:
-        """The slopes of each regime where it has few rows: the recent mean, or last year's values."""
-        own = self._pasts.own
-        priors = np.zeros((2, width))
-        priors[0, names.index(own.recent)] = 1
-        if own.year_ago:
-            priors[1, [names.index(own.year_ago), names.index(own.seasonal[0])]] = 0.5
-        return priors
 
     def _regressed(
         self, design: np.ndarray, target: np.ndarray, weights: np.ndarray, prior: np.ndarray
