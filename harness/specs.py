@@ -187,6 +187,7 @@ class Model:
         extra: `Fitted` features that are off by default and that it sees as well.
         history: Whether it sees the `History` features, where `features` is unset.
         max_rows: The most rows that one fit trains on. With folds in time, the later are likelier drawn.
+        refit: Whether one fit on all rows always predicts the test rows, as decisions do not average.
         space: The parameters to tune: a `Range` or a list of choices for each.
         requires: Modules that it imports when it trains.
         default: Whether it runs when neither `--models` nor `models` says what to run.
@@ -204,6 +205,7 @@ class Model:
     extra: Sequence[str] = ()
     history: bool = True
     max_rows: int | None = None
+    refit: bool = False
     space: Mapping[str, Range | Sequence[Any]] = field(default_factory=dict)
     requires: Sequence[str] = ()
     default: bool = True

@@ -146,7 +146,7 @@ class Experiment(Survey):
         def narrowed(split: Split) -> Split:
             return self.thinned(self.filtered(split), model.max_rows)
 
-        refit = narrowed(self.plan.everything) if self.refit else None
+        refit = narrowed(self.plan.everything) if self.refit or model.refit else None
         planned = list(map(narrowed, self.plan.splits))
         folds = planned if splits is None else list(map(narrowed, splits))
         if model.fold_settings:

@@ -33,7 +33,7 @@ def stack_trial(experiment: Experiment, model: Model, members: Sequence[Predicti
     inputs = experiment.catalogue.inputs(model, stack_columns(experiment.task, outputs), digest(keys))
     splits = [experiment.filtered(split) for split in plan.second_level if len(split.train)]
     refit = None
-    if experiment.refit:
+    if experiment.refit or model.refit:
         unscored = np.setdiff1d(np.flatnonzero(plan.everything.roles != UNUSED), plan.validated)
         refit = experiment.filtered(plan.everything.without(unscored))
     return Trial(model, inputs, experiment.groundwork, experiment.plan_key, splits, refit, keys)
