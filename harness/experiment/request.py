@@ -1,7 +1,7 @@
 """A competition, its settings and the files that a run reads. Imports nothing heavy."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -26,7 +26,7 @@ class Request:
     config: Config
     store: Store
     files: DataFiles
-    _seen: list[Surroundings] = field(default_factory=list)  # shared with the copies that `replace` makes
+    surroundings: Surroundings  # as they were at the start, so that an edit during a run counts for the next
 
     @classmethod
     def of(cls, name: str, options: Options) -> "Request":
@@ -34,16 +34,17 @@ class Request:
         config = load_config(folder.config_file, options.recipe, options.overrides)
         store = Store(folder)
         files = locate(data_location(folder, options.data), config, store.unpacked)
-        return cls(folder=folder, options=options, config=config, store=store, files=files)
+        return cls.on(files, folder=folder, options=options, config=config, store=store)
 
-    def __post_init__(self) -> None:
-        if not self._seen:
-            self._seen.append(surroundings(self.folder, self.files.by_role.values()))
-
-    @property
-    def surroundings(self) -> Surroundings:
-        """As they were before any plugin was loaded, so that an edit during the run counts for the next."""
-        return self._seen[0]
+    @classmethod
+    def on(
+        cls, files: DataFiles, *, folder: Folder, options: Options, config: Config, store: Store
+    ) -> "Request":
+        """For files that are already located."""
+        around = surroundings(folder, files.by_role.values())
+        return cls(
+            folder=folder, options=options, config=config, store=store, files=files, surroundings=around
+        )
 
     @cached_property
     def file_digests(self) -> dict[str, str]:

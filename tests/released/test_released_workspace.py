@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import harness
+from harness.pipeline.refitting import _released_point
 from harness.project.store import Store
 from harness.project.workspace import find_competition
 
@@ -120,3 +121,9 @@ def test_a_run_whose_feature_was_edited_since_is_not_refitted_as_something_else(
     plugin.write_text(plugin.read_text().replace("POWER = 2", "POWER = 3"))
     with pytest.raises(harness.InputError, match="cannot be reproduced"):
         predicted(released, "with_plugin")
+
+
+def test_a_budgets_variant_is_refitted_at_the_point_that_the_release_drew():
+    space = {"depth": harness.Range(1, 20), "rate": harness.Range(1e-4, 1.0, log=True), "way": ["a", "b"]}
+    point = _released_point(harness.Model("tree", None, space=space), number=3, seed=0)
+    assert point == {"depth": 18, "rate": pytest.approx(0.2764761970574737), "way": 1}

@@ -213,7 +213,8 @@ def _from_files(draft: _Draft, data: Path, origin: Path) -> None:
     with _explained(data, origin):
         files, headers = _arranged(draft, data)
         _decide_columns(draft, headers)
-        found = survey(Request(folder, Options(), validated(draft.settings, "--set"), draft.store, files))
+        config = validated(draft.settings, "--set")
+        found = survey(Request.on(files, folder=folder, options=Options(), config=config, store=draft.store))
         _describe_task(draft, found, files)
     draft.write(config_text(draft.ordered, found.structure.findings), plugin_text(folder.name, found))
 
