@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice, takewhile
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ LONGEST_SEPARATOR = 5
 MOST_READINGS = 50
 
 Fits = Callable[[str], bool]
-Text = pa.Array | pa.ChunkedArray
+Text: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def joined(parts: Sequence[Text], separator: str = JOINER) -> Text:

@@ -54,7 +54,7 @@ def read_sample(path: Path, settings: ReadSettings) -> Sample:
 
 def _starts_with_a_row(path: Path, encoding: str, known: list[str]) -> bool:
     """Whether the first line holds no known name, and is written like the second."""
-    rows = []
+    rows: list[dict[str, str | None]] = []
     with suppress(InputError):  # reading it with a header reports the fault, if it is one
         source = open_source(path, encoding, Expected(known, positions=True))
         with closing(source.batches()) as batches:

@@ -160,7 +160,7 @@ def _label_and_probability(
 ) -> list[Field]:
     target = task.targets[0]
     first, second = (_role(name, sample, target, declared) for name in names)
-    if first == second:
+    if first == second or (None in (first, second) and not declared):
         raise InputError(
             f"its columns {listing(map(repr, names))} are not named after the classes of {target.name!r}. "
             "If one holds the label and the other its probability, say which in competition.toml: "

@@ -2,10 +2,10 @@
 
 import pyarrow as pa
 
-from harness.base.errors import InputError, suggest
+from harness.base.errors import InputError, listing, suggest
 from harness.project.read_settings import SubmissionSettings
 from harness.reading.dataset import Dataset
-from harness.reading.header import match_names
+from harness.reading.header import fold, match_names
 from harness.reading.sample import Sample
 from harness.task.fields import make_fields
 from harness.task.matching import TestIds, match_rows
@@ -37,13 +37,20 @@ def sample_template(
     test_ids = TestIds(list(dataset.id_parts) or [dataset.id_name], ids, dataset.formats["numbered_test"])
     match = match_rows(sample, test_ids, outputs, settings.in_order)
     # A sample may repeat columns of the test file. They stay as they are.
-    copied = match_names(dataset.kinds, sample.names[:-1]).values() if sample.has_header else ()
+    classes = {fold(label) for target in task.targets for label in target.classes}
+    no_class = [name for name in sample.names if sample.has_header and fold(name) not in classes]
+    copied = set(match_names(dataset.kinds, no_class).values()) - {sample.names[-1]}
     kept = [name for name in sample.names if name in match.spellings or name in copied]
     names = [name for name in sample.names if name not in kept]
     long = None
     try:
         for name in settings.columns.keys() - set(names):
             raise InputError(f"it has no column {name!r}, which [submission] names. {suggest(name, names)}")
+        unpredicted = match_names(set(names) & set(no_class), [*dataset.kinds, *dataset.aside])
+        if len(names) == 2 and len(task.targets) == len(unpredicted) == 1:
+            raise InputError(
+                f"nothing predicts its column {listing(unpredicted)}. List every target in `target`."
+            )
         if match.outputs is None:
             fields = make_fields(task, names, sample.table, settings.columns)
         elif len(names) == 1:

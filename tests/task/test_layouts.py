@@ -203,7 +203,7 @@ def test_test_rows_that_exist_only_in_the_sample(toy, rows, joined):
     )
     assert (settings["test_rows"], settings["id"]) == ("sample", ["shop", "day"])
     assert np.corrcoef(ours.y, asked.y)[0, 1] > 0.95
-    (parsed,) = toy.workspace.glob(".harness/**/test.parquet")
+    (parsed,) = toy.workspace.glob(".harness/**/datasets/*/test.parquet")
     assert pd.read_parquet(parsed).day.tolist() == pd.to_datetime(asked.day).tolist()
 
 
@@ -258,3 +258,23 @@ def test_a_flag_that_is_never_set_among_several_targets(toy, rows):
     run = toy.create(rows.assign(never=0), target=["y", "never"], metric="log_loss").run()
     ours = pd.read_csv(run.submission)
     assert ours.never.max() < 0.02 and follows(ours.y, toy.answers.y)
+
+
+def test_workbooks_and_parquet_folders_go_from_new_to_a_submission(toy, rows):
+    source = toy.workspace / "download"
+    (source / "train").mkdir(parents=True)
+    for number in range(2):
+        rows[:120][number::2].to_parquet(source / "train" / f"part-0000{number}-a.parquet", index=False)
+    test = rows[120:].drop(columns="y").assign(day=pd.to_datetime(rows.day))
+    test.to_excel(source / "test.xlsx", index=False)
+    test[["id"]].assign(y=0.5).to_excel(source / "sample_submission.xlsx", index=False)
+    created = harness.new("toy", workspace=toy.workspace, data=source, metric="auc", settings=QUICK)
+    assert created.settings["id"] == "id"
+    assert follows(pd.read_csv(toy.run().submission).y, rows.y[120:])
+
+
+def test_a_sample_may_repeat_a_feature_and_name_a_class_like_one(toy, rows):
+    rows["y"] = np.select([rows.x > 0.4, rows.x < -0.4], ["X", "Z"], "W")
+    asked = rows[120:][["id", "day"]].reset_index(drop=True)
+    _, ours = shipped(toy, "log_loss", **halves(rows), sample_submission=asked.assign(X=0.3, W=0.3, Z=0.4))
+    assert ours[["id", "day"]].equals(asked) and np.corrcoef(ours.X, rows.x[120:])[0, 1] > 0.7

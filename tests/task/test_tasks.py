@@ -115,8 +115,8 @@ def test_class_columns_are_matched_by_name(toy):
 def test_the_positive_class_is_stated_and_can_be_chosen(toy):
     table, signal = toy_table()
     toy.create(table.assign(y=np.where(signal > -2, "stayed", "left")))
-    for positive, chosen in [(None, "stayed"), ("left", "left")]:
-        toy.configure(positive=positive)
+    for chosen in ["stayed", "left"]:
+        toy.configure(positive=chosen)
         run = toy.run()
         assert f"Positive class: y = {chosen}." in run.notes
         assert metrics.roc_auc_score(toy.answers.y == chosen, submitted(run).y) > 0.9

@@ -115,9 +115,9 @@ def guess_targets(headers: Headers, ids: Sequence[str]) -> tuple[list[str], str]
         # A test file may hold the target too, left blank.
         for among in (candidates, headers.train.names):
             # A sample may repeat columns of the test file, too.
-            named = match_names(asked, among)
-            if named and len(match_names(asked, headers.train.names)) == len(asked):
-                return list(named.values()), "the sample asks for it"
+            matched = match_names(asked, among)
+            if matched and len(match_names(asked, headers.train.names)) == len(asked):
+                return list(matched.values()), "the sample asks for it"
         prefixes = [name for name in candidates if _column_per_class(headers, name, _starting(asked, name))]
         if prefixes and {column for name in prefixes for column in _starting(asked, name)} == set(asked):
             return prefixes, "the sample has a column for each class"
