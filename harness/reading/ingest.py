@@ -68,6 +68,11 @@ def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> D
             )
             notes += losses
 
+    if files.sample and not rows.test:
+        notes.append(
+            f"{files.sample.name} is not used, as there is no test file. If the test rows are the training "
+            'file\'s unlabelled rows, set test_rows = "unlabelled"; if only the sample has them, "sample".'
+        )
     shared = {rows.columns.id_name, *rows.test.columns} if rows.test else set(kinds)
     dataset = Dataset(
         directory=directory,

@@ -213,7 +213,7 @@ def test_a_sample_does_not_stand_in_for_a_test_file_that_is_only_absent(toy, row
     rows[:120].to_csv(source / "train.csv", index=False)
     rows[120:][["id", "y"]].to_csv(source / "sample_submission.csv", index=False)
     created = harness.new("toy", workspace=toy.workspace, data=source, metric="auc", target="y")
-    assert "test_rows" not in created.settings
+    assert "test_rows" not in created.settings and "set test_rows" in created.notes[0]
 
 
 @pytest.mark.parametrize(
