@@ -151,8 +151,11 @@ def test_sound_features_pass(feature):
         (Derive("f", lambda rows: rows.a[rows.a > 0]), "Every row must be kept"),
         (Derive("f", lambda rows: rows["y"]), "no column 'y'"),
         (Derive("f", lambda rows: rows.a.map(LABEL_OF).map({0: "no", 1: "yes"})), "reproduces the label"),
-        (Lookup("f", TABLE[["a", "y"]], "a"), "reproduces the label"),
-        (Fitted("f", FunctionTransformer(lambda rows: rows.a.map(LABEL_OF)), "a"), "reproduces the label"),
+        (Lookup("f", TABLE[["a", "y"]], "a"), "(holds the training rows' labels|reproduces the label)"),
+        (
+            Fitted("f", FunctionTransformer(lambda rows: rows.a.map(LABEL_OF)), "a"),
+            "(holds the training rows' labels|reproduces the label)",
+        ),
         (Fitted("f", NaiveMeans(), "code"), "cross_fit=True"),
         (Derive("f", lambda rows: rows.a + LOCK.locked()), "cannot be pickled"),
         (

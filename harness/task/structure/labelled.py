@@ -60,7 +60,25 @@ def labels_in_frame(probe: Probe, table: pd.DataFrame, keys: list[str]) -> tuple
                 values = column.dropna().to_numpy()
                 if _are_all_of(values, known) or _are_among(pd.unique(values), pd.unique(known)):
                     found.append(str(name))
+    if found and set(keys) <= set(probe.kinds):
+        served = _served_to_test_rows(probe, table, keys)
+        found = [name for name in found if name not in served]
     return tuple(dict.fromkeys(found))
+
+
+def _served_to_test_rows(probe: Probe, table: pd.DataFrame, keys: list[str]) -> list[str]:
+    """The columns that give the test rows values of their own. Those fare as the scored rows do."""
+    rows = pd.DataFrame({key: probe.column(key) for key in keys})
+    hashes = _hashes(rows)
+    wanted = np.unique(pick(hashes[probe.test_rows], SAMPLED_ROWS))
+    if not probe.has_test or np.isin(wanted, hashes[probe.train_rows]).any():
+        return []
+    theirs = _rows_with([table], keys, wanted, like=rows)
+    return [
+        str(name)
+        for name, values in theirs.items()
+        if values.dropna().index.nunique() >= MOSTLY * len(wanted) and values.nunique() > 1
+    ]
 
 
 def _are_all_of(values: np.ndarray, known: np.ndarray) -> bool:
