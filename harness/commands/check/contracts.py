@@ -77,7 +77,8 @@ def _tracking(frame: pd.DataFrame, y: np.ndarray, threshold: float) -> list[str]
         else:
             tracks = values.nunique() == truth.nunique() == values.groupby([values, truth]).ngroups
             tracks &= values.nunique() * 2 < len(values)
-        found += [str(name)] * bool(tracks)
+        if tracks:
+            found.append(str(name))
     return found
 
 
