@@ -15,10 +15,10 @@ def test_spark_joins_and_aggregates_as_the_local_engine_does(toy, monkeypatch):
     pd.concat([people, people[:2].assign(town="aa")]).to_csv(toy.data / "people.csv", index=False)
     toy.configure(features=["orders", "ever"])
     monkeypatch.setattr(periods, "MAX_COMPARED_PERIODS", 0)
-    columns = ["placed", "sent", "amount", "aisle"]
+    columns = ["placed", "amount", "aisle"]
     added = [
         Aggregate("orders", "orders", columns=columns, levels=2),
-        Aggregate("ever", "orders", columns=["amount", "product_id"], time=False),
+        Aggregate("ever", "orders", columns="amount", stats="std", time=False),
     ]
     local = table_of(toy, add=added)
     shrink_memory(monkeypatch)
@@ -26,4 +26,4 @@ def test_spark_joins_and_aggregates_as_the_local_engine_does(toy, monkeypatch):
     assert len(sharded.shards.parts) > 2 and sharded.frame.shape == (900, 0)
     found = pd.DataFrame({name: sharded.column(name) for name in sharded.columns})
     pd.testing.assert_frame_equal(found, local.frame, rtol=1e-6)
-    assert {"people_born", "orders.aisle_mode", "orders.amount_latest", "ever.product_id_mode"} <= set(found)
+    assert {"people_born", "orders.aisle_mode", "orders.amount_latest", "ever.amount_std"} <= set(found)

@@ -14,16 +14,17 @@ from harness.cli.program import app
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
-def follow(page):
+def follow(page, name="wine"):
+    """A block of TOML shows the competition's settings, or some of their tables."""
     for language, title, text in BLOCK.findall((ROOT / "docs" / page).read_text()):
         if title:
             Path(title).write_text(text)
         elif language == "python":
             exec(text, {})
         elif language == "toml":
-            assert tomllib.loads(Path("competitions/wine/competition.toml").read_text()) == tomllib.loads(
-                text
-            )
+            written = tomllib.loads(Path("competitions", name, "competition.toml").read_text())
+            shown = tomllib.loads(text)
+            assert shown == (written if "target" in shown else {key: written[key] for key in shown})
         elif language == "sh":
             for program, *arguments in map(shlex.split, text.splitlines()):
                 assert program == "harness"
@@ -41,3 +42,12 @@ def test_the_tutorial_and_its_sequel(tmp_path, monkeypatch):
     assert "flavanoid_share" in second.features
     assert len(blend.models) == 4 and blend.models[-1].name == "bayes"
     assert max(first.cv_score, second.cv_score, blend.cv_score) < first.constant_score / 4
+
+
+def test_the_side_tables_tutorial(tmp_path, monkeypatch):
+    (tmp_path / "competitions").mkdir()
+    monkeypatch.chdir(tmp_path)
+    follow("side-tables.md", "shop")
+    first, second = harness.runs("shop").runs
+    assert first.cv_score > 0.98 and "pet_share" in second.features
+    assert len(Path("predictions.csv").read_text().splitlines()) == 101
