@@ -44,7 +44,7 @@ def cross_fit(
     """
     splits = scoring_splits(cv, len(blank), seed)
     if isinstance(blank, pd.DataFrame):
-        pieces = [score(fit, held) for fit, held in splits]
+        pieces: list[pd.DataFrame] = [score(fit, held) for fit, held in splits]
         return pd.concat([blank.iloc[:0], *pieces]).reindex(index=blank.index, columns=blank.columns)
     for fit, held in splits:
         blank[held] = score(fit, held)

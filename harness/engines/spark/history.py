@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as sql
 
 from harness.base.files import digest, is_whole, write_json
@@ -124,7 +124,7 @@ def _answers(
     return both.select(ROW, *answers).where(column(ROW).isNotNull())
 
 
-def _statistic(feature: History, lane: Window) -> Column:
+def _statistic(feature: History, lane: WindowSpec) -> Column:
     reach = feature.window and feature.window * feature.season
     so_far = lane.rangeBetween(Window.unboundedPreceding, 0)
 

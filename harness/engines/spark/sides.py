@@ -70,7 +70,7 @@ def computed_by_spark(
 
 def shard_columns(step: SideStep, written: Mapping[Path, tuple[str, ...]], number: int) -> pd.DataFrame:
     """One shard's part of what `computed_by_spark` wrote."""
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for folder, names in written.items():
         stored = {name: f"c{position}" for position, name in enumerate(names, 1)}
         table = read_layer(folder, number, list(stored.values()))

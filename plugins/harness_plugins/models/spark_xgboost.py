@@ -30,7 +30,7 @@ class _Placed(_SparkXGBEstimator):
     def _fit(self, dataset: DataFrame) -> Any:
         context = dataset.sparkSession.sparkContext
         workers = self.getOrDefault(self.num_workers)
-        local = context.master.partition("[")[0] == "local"
+        local = str(context.master).partition("[")[0] == "local"
         dynamic = str(context.getConf().get("spark.dynamicAllocation.enabled")).lower() == "true"
         if workers > 1 and not local and not dynamic:
             if self.placement.matrix and self._col_is_defined_not_empty(self.validationIndicatorCol):
