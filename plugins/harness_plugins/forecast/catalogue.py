@@ -33,6 +33,7 @@ PRESETS = {
 PRIOR = {"history_lightgbm": 2.0, "smoother": 0.0, "seasonal_naive": 0.0, "plain_lightgbm": 0.0}
 BOOSTER_ROWS = 200_000
 LONG_BOOSTER_ROWS = 1_500_000
+LOG_LINEAR_ROWS = 3_000_000
 LINEAR_ROWS = 100_000
 SMALL_ROWS = 15_000
 MANY_COLUMNS = 4
@@ -93,7 +94,7 @@ def harness_models(competition: Competition) -> list[Model]:
     long = _lightgbm(aim, min(competition.rows, LONG_BOOSTER_ROWS), rounds=600, learning_rate=0.03)
     plain = _lightgbm(aim, 2 * rows, rounds=150, learning_rate=0.15).set_params(feature_fraction=0.8)
     boosting = {"view": "raw", "requires": ["lightgbm", "holidays"]}
-    decomposing = {"view": "raw", "history": False, "requires": ["holidays"]}
+    decomposing = {"view": "raw", "history": False, "max_rows": LOG_LINEAR_ROWS, "requires": ["holidays"]}
     models = [
         Model(
             "history_lightgbm",

@@ -93,7 +93,7 @@ class Covariates:
     def fit_by_series(
         self, matrix: np.ndarray, residuals: np.ndarray, weights: np.ndarray, series: np.ndarray
     ) -> np.ndarray:
-        """Let each series answer in its own way to the columns that matter, and return the change in the fit."""
+        """Let each series answer to the columns in its own way, and return the change in the fit."""
         change = np.zeros(len(residuals))
         for position, values in enumerate(matrix.T):
             left = residuals - change
