@@ -132,7 +132,23 @@ def _check_settings(feature: History) -> None:
 
 
 def with_history(table: Table, job: HistoryJob) -> Table:
-    """`table` with the job's columns, computed in this process."""
-    frame = job.past(table).added_to(table.frame)
-    columns = table.columns | profile(frame[job.names], {})
-    return replace(table, frame=frame, columns=columns, digests=table.digests | job.digests(table))
+    """`table` with the job's columns, computed in this process.
+
+    The rows of one backtest share an origin, which a model would learn by heart. So they are computed again,
+    with drawn origins, for the fits that train on them.
+    """
+    past = job.past(table)
+    frame = past.added_to(table.frame)
+    panel = job.panel
+    steps = panel.steps(frame[panel.time])
+    scored = table.frame[list(dict.fromkeys([panel.time, *past.keys]))]
+    scored = scored[(steps >= panel.backtests[0].first) & (steps <= 0)]
+    return replace(
+        table,
+        frame=frame,
+        columns=table.columns | profile(frame[job.names], {}),
+        digests=table.digests | {name: digest(key, "redrawn") for name, key in job.digests(table).items()},
+        redrawn=replace(past, panel=replace(panel, backtests=())).added_to(scored)[job.names]
+        if len(scored)
+        else None,
+    )

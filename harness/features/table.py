@@ -52,6 +52,20 @@ class Table:
     digests: dict[str, str]  # per column: changes when its values do
     outputs: dict[str, list[str]]  # feature -> the columns that it made
     steps: list[Step]  # replayed on new rows
+    # In a forecast: the history of the rows that backtests score, for the later fits that train on them.
+    redrawn: pd.DataFrame | None = field(default=None, kw_only=True)
+
+    def training_rows(self, wanted: list[str], rows: np.ndarray) -> pd.DataFrame:
+        """The columns `wanted` of `rows`, as a fit trains on them."""
+        frame = self.frame[wanted].iloc[rows]
+        if self.redrawn is None:
+            return frame
+        positions = self.redrawn.index.get_indexer(frame.index)
+        changed = {
+            name: np.where(positions >= 0, self.redrawn[name].to_numpy()[positions], frame[name])
+            for name in self.redrawn.columns.intersection(wanted)
+        }
+        return with_columns(frame, pd.DataFrame(changed, frame.index, copy=False))
 
     def column(self, name: str) -> pd.Series:
         return self.frame[name]

@@ -71,7 +71,7 @@ class Panel:
         return steps
 
     def origins(self, steps: np.ndarray) -> np.ndarray:
-        """One origin for each row, whichever fold it is in.
+        """An origin for each row.
 
         A test row has the last training step, and a row that a backtest scores has that backtest's origin.
         Any other is drawn at one of the test rows' distances, within the history where that is possible.

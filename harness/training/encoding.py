@@ -130,8 +130,8 @@ class _Frames:
 
 def encode(inputs: Inputs, table: Table, fold: Fold, others: Any, fold_key: str, scratch: Path) -> Encoded:
     """The fold's training rows and the rows `others`, of a table that this process holds."""
-    frame = table.frame[inputs.needed]
-    rows = _Frames(frame.iloc[fold.rows], frame.iloc[others], fold=fold, others=others, scratch=scratch)
+    train = table.training_rows(inputs.needed, fold.rows)
+    rows = _Frames(train, table.frame[inputs.needed].iloc[others], fold=fold, others=others, scratch=scratch)
     return encode_rows(rows, inputs, table, fold, fold_key)
 
 

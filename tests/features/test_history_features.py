@@ -57,6 +57,9 @@ def test_rows_have_origins_at_the_distances_of_the_test_rows(toy):
         ahead = experiment.table.frame.steps_ahead.to_numpy()
         dates = experiment.table.frame.date.to_numpy()
         plan = experiment.plan
+        trained = experiment.table.training_rows(["date", "steps_ahead"], plan.validated)
+    assert set(trained.steps_ahead) == set(range(4, 14))
+    assert trained.groupby("date").steps_ahead.nunique().min() > 1
     assert set(ahead) == set(ahead[plan.test]) == set(range(4, 14))
     origins = dates - ahead.astype("timedelta64[D]")
     for split, scored in [*((split, split.valid) for split in plan.splits), (plan.everything, plan.test)]:

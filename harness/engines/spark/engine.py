@@ -58,7 +58,9 @@ class _Cargo:
     @classmethod
     def of(cls, groundwork: Groundwork) -> "_Cargo":
         table = groundwork.table
-        bare = Table(pd.DataFrame(), table.columns, table.digests, table.outputs, steps=[])
+        bare = Table(
+            pd.DataFrame(), table.columns, table.digests, table.outputs, steps=[], redrawn=table.redrawn
+        )
         return cls(table.frame, pickled(replace(groundwork, table=bare)))
 
     @cached_property

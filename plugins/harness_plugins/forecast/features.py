@@ -156,8 +156,8 @@ def forecast_panel(competition: Competition) -> Panel | None:
 @hookimpl
 def harness_features(competition: Competition) -> list[Feature]:
     """The history of each target and of the other numbers."""
-    panel = forecast_panel(competition)
-    if panel is None:
+    panel = competition.structure.panel
+    if panel is None or competition.task.kind == "multiclass" or len(competition.task.targets) > MAX_TARGETS:
         return []
     pasts = target_pasts(competition, panel).values()
     return list({feature.name: feature for each in pasts for feature in each.features}.values())
