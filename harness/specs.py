@@ -75,6 +75,7 @@ class Aggregate:
         levels: For how many of the categories' commonest levels "count" and "sum" are given as well.
         parse: For columns of words such as "$12.50": a function from a Series of them to their numbers,
             which are aggregated too, as `COLUMN_number`.
+        prefix: What its columns' names begin with, before a dot. Unset, its name.
         time: The side rows' time column, or False to let every row count. Unset, the link's.
         before: The main rows' time column. Unset, the link's.
     """
@@ -87,6 +88,7 @@ class Aggregate:
     stats: str | Sequence[str] | None = None
     levels: int = 0
     parse: Mapping[str, Callable[[pd.Series], Any]] = field(default_factory=dict)
+    prefix: str | None = None
     time: str | Literal[False] | None = None
     before: str | None = None
     default: bool = True

@@ -39,9 +39,8 @@ def with_side_tables(request: Request, competition: Competition, labels: Labels)
         return competition
     files = {**request.files.others, **request.files.tables}
     sources = {table: _digests(request, files[table]) for table in dataset.tables}
-    main = {name: kind for name, kind in dataset.kinds.items() if name not in competition.task.sources}
     findings = []
-    with _linker(competition, SideTables(main=main, sources=sources)) as linker:
+    with _linker(competition, SideTables(sources=sources)) as linker:
         linker.probe = Probe(dataset, competition.task, labels)
         if config.links is None:
             unused |= search(linker, list(dataset.tables))
@@ -54,11 +53,12 @@ def with_side_tables(request: Request, competition: Competition, labels: Labels)
     # A listed table may be there for a plugin, and a text file is usually a description.
     unlisted = {table: files[table][0] for table in unused if table not in request.files.tables}
     notes = [f"Not used: {file.name} ({unused[n]})." for n, file in unlisted.items() if file.suffix != ".txt"]
+    usable = {table: file for table, file in dataset.tables.items() if table not in unlisted}
     found = {name: LinkSettings(**each) for f in findings for name, each in f.settings["links"].items()}
     structure = competition.structure
     return replace(
         competition,
-        dataset=replace(dataset, notes=[*dataset.notes, *notes]),
+        dataset=replace(dataset, tables=usable, notes=[*dataset.notes, *notes]),
         config=config.model_copy(update={"links": found}) if found else config,
         known_structure=replace(
             structure, side_tables=linker.tables, findings=(*structure.findings, *findings)
@@ -99,21 +99,22 @@ def _aggregation(competition: Competition, feature: Aggregate) -> Aggregation:
         settings = LinkSettings.model_validate(known | {k: v for k, v in given.items() if v is not None})
     except ValidationError as error:
         raise InputError(f"`{error.errors()[0]['loc'][0]}` must name columns.") from None
-    main = {
-        name: kind for name, kind in competition.dataset.kinds.items() if name not in competition.task.sources
-    }
-    with _linker(competition, replace(tables, main=main)) as linker:
+    with _linker(competition, tables) as linker:
         link = linker.add(link.name if link and feature.on is None else f"{feature.name} rows", settings)
     return Aggregation(feature.name, SideRows(linker.tables, link), feature)
 
 
 @contextmanager
 def _linker(competition: Competition, tables: SideTables) -> Iterator[Linker]:
+    dataset = competition.dataset
+    main = {name: kind for name, kind in dataset.kinds.items() if name not in competition.task.sources}
+    if dataset.formats["numbered"]:  # no other table can know an id that we made up
+        main.pop(dataset.id_name, None)
     with local_database() as database:
         yield Linker(
-            dataset=competition.dataset,
+            dataset=dataset,
             database=database,
-            tables=tables,
+            tables=replace(tables, main=main),
             targets=[*competition.config.targets, *competition.task.sources],
             time=competition.structure.time,
         )

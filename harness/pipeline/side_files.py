@@ -1,6 +1,7 @@
 """The side tables that a stored run's steps read when they are replayed."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness.base.errors import InputError, listing
@@ -11,6 +12,7 @@ from harness.project.read_settings import ReadSettings
 from harness.project.store import Store
 from harness.reading.dataset import Dataset, Kind
 from harness.reading.ingest import read_table
+from harness.training.jobs import UnusablePickleError
 
 
 def on_stored_tables(steps: Sequence[Step], store: Store) -> list[Step]:
@@ -22,6 +24,7 @@ def on_newest_tables(
     steps: Sequence[Step], folders: Sequence[Path], dataset: Dataset, settings: ReadSettings, store: Store
 ) -> list[Step]:
     """`steps` on each side table's files in the first of `folders` that has them, or else as stored."""
+    dataset = replace(dataset, directory=store.datasets / dataset.key)
 
     def newest(step: SideStep) -> SideStep:
         paths = _stored(step, store)
@@ -52,6 +55,8 @@ def _parse(
     """With the kinds that the run saw, which a few new rows might not show."""
     if is_whole(destination):
         return
+    if not is_whole(dataset.paths[0]):  # levels are spelt as it spells them; a refit parses it again
+        raise UnusablePickleError("The run's parsed training file is no longer stored.")
     types = {name: kind for name, kind in kinds.items() if kind != "id"}
     found = read_table(paths, dataset, settings.model_copy(update={"types": types}), destination)
     if missing := [name for name in kinds if name not in found]:

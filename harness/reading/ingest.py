@@ -1,11 +1,12 @@
 """A competition's files into Parquet under one schema, and new rows under that same schema."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import pyarrow as pa
 
+from harness.base.errors import InputError
 from harness.base.files import atomic
 from harness.project.read_settings import ReadSettings
 from harness.reading.columns import (
@@ -33,7 +34,7 @@ def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> D
     tables = {
         name: _open_table(paths, rows.columns.features, settings) for name, paths in files.tables.items()
     }
-    check_declared(settings, [rows.train.source, *tables.values()])
+    check_declared(settings, [rows.train.source, *tables.values(), *_others(files, rows, settings)])
     table_files = {name: f"table-{position}.parquet" for position, name in enumerate(tables)}
 
     # No file takes its real name before all are right: another process may be using the directory.
@@ -159,6 +160,13 @@ def _repair(
         own = {name: last_years[name] for name in short_years[path]}
         inspection.repair(path, part.source.path.name, own, is_test=part is test)
     return last_years
+
+
+def _others(files: DataFiles, rows: Rows, settings: ReadSettings) -> Iterator[Source]:
+    """The unlisted tables that open, if a setting could be meant for one of their columns."""
+    for paths in files.others.values() if settings.types or settings.date_formats else ():
+        with suppress(InputError):
+            yield _open_table(paths, rows.columns.features, settings)
 
 
 def _open_table(paths: Sequence[Path], main: Sequence[str], settings: ReadSettings) -> Source:

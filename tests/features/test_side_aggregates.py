@@ -4,12 +4,14 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from shop import shop, table_of
 
 import harness
 from harness import Aggregate, InputError
 from harness.features.sides import periods
+from harness.frames.queries import local_database, select
 
 
 def by_hand(row, orders):
@@ -103,6 +105,15 @@ def test_a_table_that_stops_before_the_test_is_as_stale_in_the_folds(toy):
     assert set(table_of(toy).frame["tills.day_since_last"].dropna()) == {11}
 
 
+def test_no_thread_of_the_database_is_left_for_a_fork():
+    def threads_after_a_query():
+        with local_database() as database:
+            assert database.fetch(select({"n": "count(*)"}, "range(1000000)"))[0][0].as_py() == 1_000_000
+        return psutil.Process().num_threads()
+
+    assert threads_after_a_query() >= threads_after_a_query()
+
+
 def test_a_plugin_declares_its_own_aggregate(toy):
     tables = shop(toy)
     ever = Aggregate("ever", "orders", on="customer", columns="amount", stats=["sum", "count"], time=False)
@@ -137,7 +148,7 @@ def test_the_useful_aggregates_are_chosen_inside_the_folds(toy):
     y = events.code.isin([1, 2, 3, 4, 5, 6]).groupby(events.id).any().astype(int)
     toy.create(pd.DataFrame({"id": range(500), "y": y}), test_rows=100)
     events.assign(code="e" + events.code.astype(str) + "x").to_csv(toy.data / "events.csv", index=False)
-    assert len(table_of(toy).outputs["events"]) > 150
+    assert len(table_of(toy).outputs["aggregate_events"]) > 150
     assert toy.run().cv_score > 0.95
     toy.train.assign(y=random.permutation(toy.train.y)).to_csv(toy.data / "train.csv", index=False)
     assert toy.run().cv_score < 0.6
@@ -155,8 +166,9 @@ def test_predict_and_the_report_know_the_side_tables(toy, tmp_path_factory):
     def predicted():
         return harness.predict("toy", rows, workspace=moved).y.astype(float).tolist()
 
-    page = harness.report("toy", workspace=moved, out=rows.with_name("report.html"))
-    assert "orders.amount_mean" in rows.with_name("report.html").read_text(), page
+    harness.report("toy", workspace=moved, out=rows.with_name("report.html"))
+    page = rows.with_name("report.html").read_text()
+    assert "orders.amount_mean" in page and "joined on product_id of orders" in page
     shutil.rmtree(moved / "competitions/toy/data")
     assert predicted() == pytest.approx(submitted.tolist(), abs=1e-5)
     # New customers, who come with side rows of their own.

@@ -124,6 +124,28 @@ def test_a_side_table_with_short_years_needs_no_setting(toy):
     assert frame.offers_start.tolist() == starts[frame.offer.astype(int)].tolist()
 
 
+def test_a_setting_may_name_a_column_of_an_unlisted_table(toy):
+    toy.create()
+    (toy.data / "paint.csv").write_text("colour,mixed\nred,01/02/2024\ngreen,03/04/2024\nblue,05/06/2024\n")
+    assert any("Not used: paint.csv" in note and "date_formats" in note for note in toy.run().notes)
+    toy.configure(date_formats={"mixed": "%d/%m/%Y"})
+    assert set(table_of(toy).frame.paint_mixed_month) == {2, 4, 6}
+
+
+def test_a_folder_with_its_own_lookup_keeps_its_columns(toy):
+    tables = shop(toy, files={"tables": {"orders": "orders.csv"}})
+    toy.plugin("""
+        @hookimpl
+        def harness_features(competition):
+            sums = competition.table("orders").groupby("customer")[["amount"]].sum()
+            return [Lookup("orders", sums, on="customer")]
+    """)
+    frame = table_of(toy).frame
+    sums = tables["main"].customer.map(tables["orders"].groupby("customer").amount.sum())
+    assert frame.orders_amount.tolist() == pytest.approx(sums.tolist())
+    assert "orders.count" in frame and "people_town" not in frame
+
+
 def test_stray_files_leave_a_run_as_it_was(toy):
     score = toy.create().run().cv_score
     (toy.data / "empty.csv").write_text("")

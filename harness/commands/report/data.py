@@ -19,6 +19,7 @@ from harness.commands.report.blocks import (
     short,
 )
 from harness.commands.report.portrait import Portrait
+from harness.features.sides.steps import SideStep
 from harness.frames.columns import numbers
 
 TELLING_COLUMNS = 6
@@ -34,7 +35,20 @@ def data_section(portrait: Portrait) -> Section:
     section.add("the columns' profile", lambda: [_profile(portrait, section)])
     section.add("the target's distribution", lambda: [_target(portrait)])
     section.add("train against test", lambda: train_against_test(portrait, section), beside=True)
+    section.add("the side tables", lambda: _side_tables(portrait))
     return section
+
+
+def _side_tables(portrait: Portrait) -> list[Block]:
+    if not portrait.stored.config.links:
+        return []
+    predictor = portrait.stored.predictor
+    steps = [step for part in predictor.parts or [predictor] for step in part.steps]
+    links = {link.name: link for step in steps if isinstance(step, SideStep) for link in step.rows.steps}
+    rows: list[list[Cell]] = [[name, link.words] for name, link in links.items()]
+    if not rows:
+        return []
+    return [Sheet("Side tables", "How each one links.", header=["Link", "Used"], rows=rows, layout="lp")]
 
 
 def _telling(portrait: Portrait) -> list[Block]:

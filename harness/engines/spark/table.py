@@ -159,7 +159,7 @@ class _Builder:
 
     def add_side_step(self, step: SideStep) -> None:
         step.check(self.shards.kinds)
-        key = digest(step.key(self.digests), self.shards.parts)
+        key = digest(step.key(self.digests, self.job.salt), self.shards.parts)
         layer = self.job.cache / key
         declared = self.job.joined
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from harness.base.errors import InputError, suggest
 from harness.base.files import digest
-from harness.base.fingerprint import UNSALTED, Salt, fingerprint
+from harness.base.fingerprint import Salt, fingerprint
 from harness.features.sides import statistics
 from harness.features.sides.periods import Periods
 from harness.features.sides.steps import SideStep
@@ -67,7 +67,7 @@ class Aggregation(SideStep):
                 raise InputError(f"{table} has no column {name!r} beside its key. {suggest(name, kinds)}")
         return {name: kinds[name] for name in names(self.feature.columns)}
 
-    def key(self, digests: Mapping[str, str], salt: Salt = UNSALTED) -> str:
+    def key(self, digests: Mapping[str, str], salt: Salt) -> str:
         return digest(super().key(digests, salt), fingerprint(self.feature, salt=salt))
 
     def prepared(self, database: Database, main: Query) -> Self:
@@ -170,7 +170,7 @@ class Aggregation(SideStep):
         columns = {ROW: query[ROW]}
         for name, statistic in query.labels[1:]:
             if statistic in self.stats:
-                columns[f"{self.name}.{name}"] = query[name, statistic]
+                columns[f"{self.feature.prefix or self.name}.{name}"] = query[name, statistic]
         return select(columns, query)
 
     def finished(self, name: str, values: pa.ChunkedArray) -> pd.Series:

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from harness.base.errors import InputError
 from harness.base.files import atomic, digest, is_whole
-from harness.base.fingerprint import UNSALTED, Salt
+from harness.base.fingerprint import Salt
 from harness.base.importing import pickled
 from harness.features.formulas import missing_column
 from harness.features.sides.rows import NOW, TIME, SideRows, one_per_key
@@ -50,7 +50,7 @@ class SideStep(ABC):
         files = {name: replace(file, path=paths.get(name, file.path)) for name, file in tables.files.items()}
         return replace(self, rows=replace(self.rows, tables=replace(tables, files=files)))
 
-    def key(self, digests: Mapping[str, str], salt: Salt = UNSALTED) -> str:
+    def key(self, digests: Mapping[str, str], salt: Salt) -> str:
         """Changes when its columns may. A side table's file is named after its content."""
         return digest(self.name, repr(self.rows), [digests.get(name) for name in self.rows.reads])
 

@@ -1,6 +1,7 @@
 """Tables that hold the training rows' labels, under any name. Joining one would give each row its answer."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from harness.task.structure.probe import Probe
 MAX_KEYS = 3
 SAMPLED_ROWS = 300
 MAX_MATCHED_ROWS = 200_000
+BATCH_ROWS = 50_000
+MAX_SCANNED_BATCHES = 20
 MIN_MATCHES = 3
 MOSTLY = 0.9
 MIN_VALUES = 100
@@ -46,7 +49,10 @@ def labels_by_key(probe: Probe, path: Path, on: Mapping[str, str]) -> tuple[str,
     ours = {theirs: name for name, theirs in on.items()}
     with pq.ParquetFile(path) as file:
         names = [name for name in file.schema_arrow.names if name in ours or name not in on]
-        batches = (batch.to_pandas().rename(columns=ours) for batch in file.iter_batches(columns=names))
+        # A table far longer than train repeats its keys, so its start tells.
+        most = max(MAX_SCANNED_BATCHES, 2 * probe.dataset.rows // BATCH_ROWS)
+        stored = islice(file.iter_batches(BATCH_ROWS, columns=names), most)
+        batches = (batch.to_pandas().rename(columns=ours) for batch in stored)
         return tuple(dict.fromkeys(_labels(probe, list(ours.values()), batches)))
 
 

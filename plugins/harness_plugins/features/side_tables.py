@@ -1,6 +1,6 @@
 """Aggregates of every side table with many rows to a key, and the choice of the useful ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Self
 
@@ -14,6 +14,9 @@ from harness_plugins.target_means import responses
 
 MOST_LEVELS = 200  # per table
 LEVEL_CELLS = 12_000_000  # main rows x levels, over all tables
+STATISTIC_CELLS = 100_000_000  # main rows x side columns x statistics
+ALWAYS = ("count", "nunique", "mode", "intervals")
+BY_WORTH = ("mean", "sum", "max", "latest", "min", "std")  # a large table gets only the first few
 KEPT = 90
 SCOUT_ROWS = 20_000
 SCOUTED_RESPONSES = 3
@@ -62,9 +65,9 @@ def is_aggregate(prefixes: tuple[str, ...], own: frozenset[str], column: Column)
     return column.kind == "number" and column.name.startswith(prefixes) and column.name not in own
 
 
-def parsers(competition: Competition, link: str) -> dict[str, Callable[[pd.Series], pd.Series]]:
+def parsers(head: Mapping[str, pd.Series]) -> dict[str, Callable[[pd.Series], pd.Series]]:
     """For the side columns that hold amounts or durations."""
-    words = {name: cells for name, cells in competition.side_head(link).items() if cells.dtype == "str"}
+    words = {name: cells for name, cells in head.items() if cells.dtype == "str"}
     readers = {name: reader_of(cells) for name, cells in words.items()}
     return {
         name: partial(number_in, each)
@@ -78,7 +81,11 @@ def harness_features(competition: Competition) -> list[Feature]:
     links = [link.name for link in competition.structure.side_tables.links.values() if link.many]
     if not links:
         return []
-    levels = min(MOST_LEVELS, LEVEL_CELLS // (competition.dataset.rows * len(links)))
+    heads = {link: competition.side_head(link) for link in links}
+    rows = competition.dataset.rows
+    levels = min(MOST_LEVELS, LEVEL_CELLS // (rows * len(links)))
+    per_column = STATISTIC_CELLS // (rows * max(1, sum(map(len, heads.values()))))
+    stats = [*ALWAYS, *BY_WORTH[: max(1, per_column)]]
     prefixes = tuple(f"{name}." for name in links)
     own = frozenset(name for name in competition.columns if name.startswith(prefixes))
     choice = Fitted(
@@ -88,5 +95,8 @@ def harness_features(competition: Competition) -> list[Feature]:
         replace=True,
         default=not competition.distributed,
     )
-    aggregates = [Aggregate(name, name, levels=levels, parse=parsers(competition, name)) for name in links]
+    aggregates = [
+        Aggregate(f"aggregate_{link}", link, stats=stats, levels=levels, parse=parsers(head), prefix=link)
+        for link, head in heads.items()
+    ]
     return [*aggregates, choice]

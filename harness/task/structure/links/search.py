@@ -27,7 +27,8 @@ def search(linker: Linker, tables: list[str]) -> dict[str, str]:
         table, to = max(possible, key=lambda pair: _strength(offers[pair][0], is_direct=pair[1] is None))
         waiting.remove(table)
         matches = offers[table, to]
-        if to is None and (labels := linker.labels_in(table, matches[0].on)):
+        labels = [name for match in matches if to is None for name in linker.labels_in(table, match.on)]
+        if labels:
             unused[table] = f"it holds the target, as {labels[0]!r}"
             continue
         for match in matches:
