@@ -45,12 +45,12 @@ class Cells:
             return None if is_date else self.values.cast(pa.float64(), safe=False)
         # A cast that fails is slow, so fail on a few values first.
         if _floats(self.values[:PROBE_ROWS]) is not None and (numbers := _floats(self.values)) is not None:
-            return _without_nan(numbers)
+            return without_nan(numbers)
         probe = self.values[:PROBE_ROWS]
         if _floats(probe.filter(pc.invert(spellings.is_marker(probe)))) is None:
             return None
         numbers = _floats(pc.if_else(spellings.is_marker(self.values), None, self.values))
-        return None if numbers is None else _without_nan(numbers)
+        return None if numbers is None else without_nan(numbers)
 
     @cached_property
     def plain_dates(self) -> pa.Array | None:
@@ -111,6 +111,7 @@ def _floats(values: pa.Array) -> pa.Array | None:
         return None
 
 
-def _without_nan(numbers: pa.Array) -> pa.Array:
+def without_nan(numbers: pa.Array) -> pa.Array:
+    """With null for each NaN."""
     is_nan = pc.is_nan(numbers)
     return pc.if_else(is_nan, None, numbers) if is_nan.true_count else numbers

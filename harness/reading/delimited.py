@@ -2,8 +2,8 @@
 
 import glob
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from functools import cached_property, reduce
 from itertools import islice
 from pathlib import Path
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.base.errors import InputError, describe
+from harness.reading.cells import without_nan
 from harness.reading.database import connect, literal
 from harness.reading.header import QUOTED, Expected, column_names, find_start, records, tabbed
 from harness.reading.limits import MAX_LINE_BYTES, check_width
@@ -42,14 +43,21 @@ class TextSource(Source):
         super().__init__(file.path, [name for name in self.header if name])
 
     def batches(self) -> Batches:
-        width = self.header.index(self.names[-1]) + 1  # the parser lets blank cells follow
-        rows = batch_rows(self._row_bytes + 4 * width, width)
-        done = 0
-        with self._parsed(self._plain_file, width, rows, header=self.has_header) as chunks:
-            for chunk in chunks:
-                batch = self._fitted(chunk, done)
-                done += batch.num_rows
-                yield batch
+        header = self.header[: self.header.index(self.names[-1]) + 1]  # the parser lets blank cells follow
+        rows = batch_rows(self._row_bytes + 4 * len(header), len(header))
+        parsed = kept = 0
+        decimals = None
+        while decimals != self.decimals:  # whenever they change, the parser starts again where it was
+            decimals = self.decimals
+            types = ["DOUBLE" if name in decimals else "VARCHAR" for name in header]
+            with closing(self._parsed(self._plain_file, types, rows, self.has_header, skip=parsed)) as chunks:
+                for chunk in chunks:
+                    batch = self._fitted(chunk, kept)
+                    parsed += chunk.num_rows
+                    kept += batch.num_rows
+                    yield batch
+                    if decimals != self.decimals:
+                        break
 
     def places(self, rows: Sequence[int]) -> list[str]:
         blank = re.compile(rf'(\s|""|{re.escape(self.separator)})*')
@@ -79,27 +87,33 @@ class TextSource(Source):
             self.separator = sniffed.fetchall()[0][0]
         width = unquoted.count(self.separator) + 1
         check_width(self.path, width)
-        with self._parsed(self._file.copy([text]), width, 1, header=False) as chunks:
+        with closing(self._parsed(self._file.copy([text]), ["VARCHAR"] * width, 1, header=False)) as chunks:
             return [(column[0].as_py() or "").strip() for column in next(chunks).columns]
 
-    @contextmanager
-    def _parsed(self, file: Path, width: int, rows: int, header: bool) -> Iterator[Iterator[pa.RecordBatch]]:
+    def _parsed(self, file: Path, types: list[str], rows: int, header: bool, skip: int = 0) -> Batches:
         import duckdb
 
-        columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(width))
+        columns = ", ".join(f"c{position}: '{kind}'" for position, kind in enumerate(types))
         query = f"""FROM read_csv(
             {_sql_path(file)}, {DIALECT}, delim={literal(self.separator)}, header={header}, auto_detect=false,
             columns={{{columns}}},
             max_line_size={MAX_LINE_BYTES}, buffer_size={MAX_LINE_BYTES}
-        )"""
+        ) OFFSET {skip}"""
         try:
             with connect() as connection:
                 relation = connection.sql(query)
                 stream = getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader  # < 1.5
                 with stream(rows) as reader:
-                    yield iter(reader)
-        except (duckdb.InvalidInputException, OSError, pa.ArrowException) as error:
-            raise InputError(self._explained(error)) from None
+                    yield from reader
+        except (
+            duckdb.InvalidInputException,
+            duckdb.ConversionException,
+            OSError,
+            pa.ArrowException,
+        ) as error:
+            if "DOUBLE" not in types:
+                raise InputError(self._explained(error)) from None
+            self.decimals = frozenset()  # only the text can show what is wrong
 
     def _explained(self, error: Exception) -> str:
         """The parser's complaint in the user's terms. It counts rows, where the user counts lines."""
@@ -121,7 +135,7 @@ class TextSource(Source):
 
     def _fitted(self, chunk: pa.RecordBatch, start: int) -> pa.RecordBatch:
         """The named columns of the rows that are not blank."""
-        cells = [trimmed(column) for column in chunk.columns]
+        cells = [_tidy(column) for column in chunk.columns]
         if all(column.null_count for column in cells):
             filled = reduce(pc.or_, (column.is_valid() for column in cells))
             cells = [column.filter(filled) for column in cells]
@@ -133,6 +147,10 @@ class TextSource(Source):
                 )
         named = [column for name, column in zip(self.header, cells, strict=False) if name]
         return pa.record_batch(named, names=self.names)
+
+
+def _tidy(column: pa.Array) -> pa.Array:
+    return without_nan(column) if pa.types.is_floating(column.type) else trimmed(column)
 
 
 def _sql_path(file: Path) -> str:

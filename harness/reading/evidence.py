@@ -50,6 +50,12 @@ class Evidence:
         return [spelling for spelling in spellings if self.fits[spelling] == self.present]
 
     @property
+    def is_decimal(self) -> bool:
+        """Whether all cells so far are numbers, with a point that can only be the decimal mark."""
+        plain = self.filled == self.fits[POINT] > self.fits[COMMA] and self.marks == {POINT}
+        return plain and self.fractions
+
+    @property
     def date_formats(self) -> list[str]:
         return [spelling for spelling in self.fits if spelling not in NUMBER_SPELLINGS]
 

@@ -1,6 +1,6 @@
 """One file on its way through the reader: its batches, its evidence and the messages that cite it."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -48,8 +48,15 @@ class Part:
         head, self._head = self._head, None
         return chain((head.pop() for _ in range(1)), self._survey)
 
+    def expect_decimals(self, names: Iterable[str]) -> None:
+        """Until it is closed, let the parser convert those of `names` whose spelling no longer matters."""
+        self.source.decimals = frozenset(
+            self.columns[name] for name in names if self.evidence[name].is_decimal
+        )
+
     def close(self) -> None:
         self._survey.close()
+        self.source.decimals = frozenset()
 
     def cite(self, name: str, pick: Callable[[Cells], pa.Array]) -> str:
         """The first few cells of a column that `pick` flags, each with its line."""

@@ -20,6 +20,9 @@ Batches = Generator[pa.RecordBatch, None, None]
 class Source(ABC):
     separator = ","  # also says how numbers are likely to be spelt
     has_header = True
+    decimals: frozenset[str] = (
+        frozenset()
+    )  # columns of text that may come as floats from now on, which is quicker
     unnamed = False  # the header leaves the first column blank
 
     def __init__(self, path: Path, names: list[str]) -> None:

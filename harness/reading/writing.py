@@ -33,6 +33,7 @@ def write_parts(
             opened.enter_context(closing(part)).look_ahead()
         guesses = conversions()
         for (path, part), guess in zip(parts.items(), guesses, strict=True):
+            part.expect_decimals(guess.spellings.keys() - set(settings.ids))
             write_parquet(path, tables(part, guess))
     settled = list(zip(parts.items(), guesses, conversions(), strict=True))
     notes = [

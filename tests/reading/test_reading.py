@@ -151,6 +151,21 @@ def test_late_rows_overturn_the_first_guess(tmp_path, small_batches, early, late
     assert result[ROW] == list(range(2001))
 
 
+@pytest.mark.parametrize("late", ["", "nan", "NA", " 2.5 ", "1,234.5"])
+def test_a_late_cell_among_decimals_reads_as_an_early_one(tmp_path, small_batches, late):
+    values = [f"{row}.25" for row in range(1500)]
+    (expected, *_) = read(tmp_path, column(late, *values[:9]))["x"]
+    result = read(tmp_path, column(*values, late, *values))
+    assert result["x"] == [*map(float, values), expected, *map(float, values)]
+
+
+def test_decimals_that_turn_out_to_be_a_category_keep_their_spelling(tmp_path, small_batches):
+    words = [f"{letter}{row}" for row in range(500) for letter in "ab"]
+    assert read(tmp_path, column(*["1.50"] * 1500), column(*words))["x"] == ["1.50"] * 1500 + words
+    with pytest.raises(InputError, match="'oops' on line 1502"):
+        read(tmp_path, column(*["1.50"] * 1500, "oops"))
+
+
 def test_stray_words_among_numbers_are_reported_with_their_lines(tmp_path, small_batches):
     text = column(*range(3000), "oops", "NA", "12 kg")
     with pytest.raises(InputError, match=r"'oops' on line 3002, '12 kg' on line 3004\. .*x = \"number\""):
