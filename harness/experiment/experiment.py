@@ -196,7 +196,7 @@ def _built(survey: Survey, engine: Engine) -> Experiment:
     history = history_job(survey, active)
     if history is not None:
         history.check(table)
-        plan = backtested(plan, history.panel, history.panel.steps(table.column(history.panel.time)))
+        plan = backtested(plan, history.panel, history.steps(table))
         table = engine.add_history(table, history)
     return Experiment(
         request=survey.request,

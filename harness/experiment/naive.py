@@ -27,7 +27,7 @@ def naive_score(experiment: Experiment) -> float | None:
     table = experiment.table
     judge = experiment.judge
     rows = pd.DataFrame(
-        {name: table.column(name).iloc[judge.plan.validated] for name in (panel.time, *panel.keys)}
+        {name: table.column(name).iloc[judge.plan.validated] for name in (*panel.time_columns, *panel.keys)}
     )
     made = replace(job, features=features).past(table).added_to(rows)
     scores = []

@@ -80,6 +80,10 @@ class HistoryJob:
             if name in table.columns:
                 raise InputError(f"The history makes a column {name!r}, and the table has one. Rename it.")
 
+    def steps(self, table: Table) -> np.ndarray:
+        """Of each of the table's rows."""
+        return self.panel.steps(pd.DataFrame({name: table.column(name) for name in self.panel.time_columns}))
+
     def values(self, name: str, table: Table) -> np.ndarray:
         """A target, a train-only column or one of the table's, for `past_rows`."""
         if name in self.targets:
@@ -108,7 +112,7 @@ class HistoryJob:
         return Past(
             panel=self.panel,
             sources=self.sources,
-            steps=self.panel.steps(table.column(self.panel.time).iloc[rows]).astype(np.int32),
+            steps=self.steps(table)[rows].astype(np.int32),
             keys={name: pd.Categorical(table.column(name).iloc[rows]) for name in keys},
             values={name: self.values(name, table) for name in self.columns_read},
         )
@@ -140,8 +144,8 @@ def with_history(table: Table, job: HistoryJob) -> Table:
     past = job.past(table)
     frame = past.added_to(table.frame)
     panel = job.panel
-    steps = panel.steps(frame[panel.time])
-    scored = table.frame[list(dict.fromkeys([panel.time, *past.keys]))]
+    steps = panel.steps(frame)
+    scored = table.frame[list(dict.fromkeys([*panel.time_columns, *past.keys]))]
     scored = scored[(steps >= panel.backtests[0].first) & (steps <= 0)]
     return replace(
         table,

@@ -10,7 +10,7 @@ from harness.features.table import with_columns
 from harness.features.windows import Placed, window_statistics
 from harness.frames.columns import spelt
 from harness.specs import History
-from harness.task.panel import Panel, group_codes
+from harness.task.panel import Panel, group_codes, joined_times
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Past:
 
     def added_to(self, frame: pd.DataFrame) -> pd.DataFrame:
         """`frame` with the features, and with each row's distance from its origin."""
-        steps = self.panel.steps(frame[self.panel.time])
+        steps = self.panel.steps(frame)
         origins = self.panel.origins(steps)
         columns = {}
         groups: dict[tuple[str, ...], np.ndarray] = {}
@@ -66,16 +66,16 @@ class Past:
     def require_future(self, frame: pd.DataFrame) -> None:
         """Refuse rows that are no forecast: the models have seen their targets, or later ones."""
         time = self.panel.time
-        times = frame[time]
+        times = joined_times(frame, self.panel.time_columns)
         if times.isna().any():
             raise InputError(f"{time!r} is blank in {times.isna().sum():,} rows, so they cannot be forecast.")
-        unknown = pd.isna(self.panel.moments(times))
+        unknown = pd.isna(self.panel.moments(frame))
         if unknown.any():
             raise InputError(
                 f"{time} = {spelt(times[unknown].iloc[0])} is in neither the train nor the test file, and "
                 "as a label it does not say how far ahead it lies. Run with these rows in the test file."
             )
-        early = self.panel.steps(times) <= 0
+        early = self.panel.steps(frame) <= 0
         if early.any():
             raise InputError(
                 f"{early.sum():,} rows lie within the training period, such as {time} = "

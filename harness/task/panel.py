@@ -39,6 +39,7 @@ class Panel:
         gap: How many steps lie between the training rows and the test rows.
         horizon: How many steps the test rows span.
         backtests: Earliest first.
+        period: The column of months or weeks, where `time` holds only the years.
         periods: Where the times are labels, such as "2021Q3" or 202107, the number of each.
     """
 
@@ -54,19 +55,26 @@ class Panel:
     gap: int
     horizon: int
     backtests: tuple[Backtest, ...]
+    period: str | None = None
     periods: dict[str | float, int] = field(default_factory=dict)
 
-    def moments(self, times: pd.Series) -> np.ndarray:
-        """The time column's values as the clock reads them; blank for a period that `periods` lacks."""
+    @property
+    def time_columns(self) -> tuple[str, ...]:
+        """The columns that say when a row is."""
+        return (self.time, self.period) if self.period else (self.time,)
+
+    def moments(self, rows: pd.DataFrame) -> np.ndarray:
+        """The rows' times as the clock reads them; blank for a period that `periods` lacks."""
+        times = joined_times(rows, self.time_columns)
         return (times.map(self.periods).astype(float) if self.periods else times).to_numpy()
 
-    def steps(self, times: pd.Series) -> np.ndarray:
+    def steps(self, rows: pd.DataFrame) -> np.ndarray:
         """A row without a time counts as older than all others."""
-        moments = self.moments(times)
+        moments = self.moments(rows)
         known = pd.notna(moments)
         if known.all():
             return self.clock.steps(moments)
-        steps = np.full(len(times), -self.history)
+        steps = np.full(len(rows), -self.history)
         steps[known] = self.clock.steps(moments[known])
         return steps
 
@@ -111,6 +119,12 @@ class Panel:
                 "one period."
             )
         return None
+
+
+def joined_times(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
+    """The one column of times, or a year and its month or week as a number such as 202107."""
+    first = rows[columns[0]]
+    return first if len(columns) == 1 else (100 * first + rows[columns[1]]).rename(first.name)
 
 
 def plan_backtests(

@@ -184,3 +184,12 @@ def test_the_report_draws_the_forecast_and_does_not_blame_the_date(toy):
     assert blocks["The worst series"].caption.startswith("shop shop 1, item 2.")
     assert "seasonal naive" in report.verdict.summary
     assert not any("without the column" in line for line in report.verdict.advice)
+
+
+def test_years_beside_months_are_one_time(toy):
+    table = sales(84, frequency="MS", season=12)
+    table = table.assign(year=table.date.dt.year, month=table.date.dt.month, id=table.index)
+    toy.create(table.drop(columns="date"), test_rows=48, metric="mae", models=["log_linear", "smoother"])
+    run = toy.run()
+    assert run.config["cv"]["series"] == ["shop", "item"] and "backtests of 8 steps" in run.folds
+    assert error(run, toy) < 0.06

@@ -71,7 +71,7 @@ class _Rows:
 
     @cached_property
     def steps(self) -> np.ndarray:
-        return self.panel.steps(self._column(self.panel.time))
+        return self.panel.steps(pd.DataFrame({name: self._column(name) for name in self.panel.time_columns}))
 
     @cached_property
     def series(self) -> np.ndarray:

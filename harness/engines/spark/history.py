@@ -67,7 +67,7 @@ def _with_numbers(shards: Shards, layer: Path, names: list[str]) -> Shards:
 
 def _rows(table: ShardedTable, job: HistoryJob, directory: Path) -> DataFrame:
     """Every row's keys, step and origin, and the values of those that make the history."""
-    steps = job.panel.steps(table.column(job.panel.time))
+    steps = job.steps(table)
     given = {STEP: steps, ORIGIN: job.panel.origins(steps)}
     for position, name in enumerate(job.columns_read):
         given[f"{VALUE}{position}"] = np.full(len(steps), np.nan)

@@ -11,7 +11,7 @@ from harness.frames.columns import spelt
 from harness.frames.sampling import read_rows_at
 from harness.project.config import Config
 from harness.task.clock import Clock
-from harness.task.panel import Panel, group_codes, plan_backtests
+from harness.task.panel import Panel, group_codes, joined_times, plan_backtests
 from harness.task.structure.clocks import as_times, is_calendar
 from harness.task.structure.findings import Finding
 from harness.task.structure.probe import Probe
@@ -85,19 +85,27 @@ def _panel(probe: Probe, config: Config) -> Panel:
     time = str(config.cv.time)
     if not len(probe.test_rows):
         raise NoPanel("there is no test file to give the horizon")
-    if time not in probe.kinds:
-        raise NoPanel(f"{time!r} is not a column of both files")
+    columns = [time, config.cv.period] if config.cv.period else [time]
+    for name in columns:
+        if name not in probe.kinds or (config.cv.period and probe.kinds[name] != "number"):
+            raise NoPanel(f"{name!r} is not a column of times in both files")
     rows = np.concatenate([probe.train_rows, probe.test_rows])
     trained = len(probe.train_rows)
-    times = probe.column(time).iloc[rows]
+    times = joined_times(pd.DataFrame({name: probe.column(name) for name in columns}), columns).iloc[rows]
     periods = _periods(times)
     clock, steps = _steps(time, (times.map(periods) if periods else times).to_numpy(), trained)
     latest = _latest(steps[:trained])
     sample = read_rows_at(probe.dataset.paths, rows[latest], _candidates(probe, config))
     keys = config.cv.series if isinstance(config.cv.series, list) else best_keys(sample, steps[latest])
     series = group_codes([probe.column(name).array[rows] for name in keys], len(rows))
-    _check_series(probe, [*keys, time], rows, series, steps)
-    if not keys and clock.unit == "number" and len(probe.kinds) > FEW_COLUMNS and not config.cv.backtested:
+    _check_series(probe, [*keys, *columns], rows, series, steps)
+    if (
+        not keys
+        and clock.unit == "number"
+        and not periods
+        and len(probe.kinds) > FEW_COLUMNS
+        and not config.cv.backtested
+    ):
         raise NoPanel(f"{time!r} may only number the rows of an ordinary table")
     first = int(steps[trained:].min())
     if first <= 0:
@@ -115,6 +123,7 @@ def _panel(probe: Probe, config: Config) -> Panel:
         series=int(series[:trained].max()) + 1,
         history=1 - int(moments[0]),
         gap=gap,
+        period=config.cv.period,
         periods=periods,
         horizon=horizon,
         backtests=plan_backtests(clock, moments, rehearsed_gap, horizon, _most_backtests(probe, config)),
@@ -161,7 +170,7 @@ def _candidates(probe: Probe, config: Config) -> list[str]:
     found = [
         name
         for name, kind in probe.kinds.items()
-        if name not in (config.cv.time, config.weight)
+        if name not in (config.cv.time, config.cv.period, config.weight)
         and kind != "date"
         and probe.test[name].notna().any()
         and (kind != "number" or not (probe.train[name] % 1 > 0).any())

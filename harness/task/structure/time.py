@@ -68,7 +68,7 @@ def find_time(probe: Probe, config: Config) -> list[Finding]:
     settings: dict[str, object] = {"time": clock.name}
     choice = f"forward in {clock.name!r}"
     if clock.period:
-        settings |= {"period": clock.period, "series": False}
+        settings |= {"period": clock.period}
         choice += f" and {clock.period!r}"
     gap = _gap(probe, clock)
     if gap:

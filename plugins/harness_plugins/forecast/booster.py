@@ -34,7 +34,7 @@ class HistoryBooster(Smoother):
         panel = self.panel
         frame = rows.frame
         static = frame[list(dict.fromkeys([*panel.keys, *panel.groupings]))]
-        self.countries_ = Countries.of(panel, static, panel.steps(frame[panel.time]), target)
+        self.countries_ = Countries.of(panel, static, panel.steps(frame), target)
         self.view_ = Trees().fit(frame[self.others_], profile(frame[self.others_], {}))
         self.booster_ = clone(self.booster).fit(self._matrix(rows, smooth), target - smooth, weights)
 
@@ -56,7 +56,7 @@ class HistoryBooster(Smoother):
 
     def _holidays(self, frame: pd.DataFrame) -> list[np.ndarray]:
         panel = self.panel
-        steps, places = np.unique(panel.steps(frame[panel.time]), return_inverse=True)
+        steps, places = np.unique(panel.steps(frame), return_inverse=True)
         after, before, before_easter = np.ceil(
             np.array([DAYS_AFTER, DAYS_BEFORE, DAYS_BEFORE_EASTER]) / max(panel.clock.days, 1)
         )

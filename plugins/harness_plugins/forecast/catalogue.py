@@ -61,7 +61,7 @@ def is_for_forecasters_alone(competition: Competition) -> bool:
     panel = forecast_panel(competition)
     if panel is None or competition.preset == "extended":
         return False
-    others = set(competition.columns) - {panel.time, *panel.keys, *panel.groupings}
+    others = set(competition.columns) - {*panel.time_columns, *panel.keys, *panel.groupings}
     return competition.rows > SMALL_ROWS or len(others) < MANY_COLUMNS
 
 

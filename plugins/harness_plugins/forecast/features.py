@@ -115,7 +115,7 @@ def series_past(panel: Panel, target: str) -> Past:
 
 def covariate_pasts(competition: Competition, panel: Panel) -> list[Past]:
     """The usual and the recent value of other columns: a price, or a count known only for the past."""
-    skipped = {panel.time, *panel.keys, *panel.groupings, competition.config.weight}
+    skipped = {*panel.time_columns, *panel.keys, *panel.groupings, competition.config.weight}
     pasts = []
     known = [name for name, column in competition.columns.items() if column.kind == "number"]
     for name in dict.fromkeys([*panel.past_only, *known]):

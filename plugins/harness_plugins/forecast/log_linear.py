@@ -54,16 +54,17 @@ class LogLinear(RegressorMixin, BaseEstimator):
     def fit(self, frame: pd.DataFrame, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         """The weights are those of the metric, and say nothing of how a series behaves."""
         panel = self.panel
-        own = (panel.time, *panel.keys, *panel.groupings)
+        static = list(dict.fromkeys([*panel.keys, *panel.groupings]))
+        own = (*panel.time_columns, *static)
         others = [name for name in frame if name not in own and not name.startswith(f"{panel.time}_")]
         self.closures_ = Closures.fit(frame[others], y)
-        steps = panel.steps(frame[panel.time])
+        steps = panel.steps(frame)
         kept = ~self.closures_.closed(frame)
         kept &= steps > steps[kept].max() - MAX_CELLS // panel.series
         if not kept.all():
             frame, y, steps = frame[kept], y[kept], steps[kept]
         series = group_codes([frame[name] for name in panel.keys], len(frame))
-        examples = frame.iloc[pd.Series(series).drop_duplicates().index][list(dict.fromkeys(own[1:]))]
+        examples = frame.iloc[pd.Series(series).drop_duplicates().index][static]
         groupings = [(), *((name,) for name in panel.groupings), panel.keys]
         self.layers_ = [_layer(examples, list(columns)) for columns in dict.fromkeys(groupings)]
         self.steps_ = np.arange(steps.min(), steps.max() + 1)
@@ -155,7 +156,7 @@ class LogLinear(RegressorMixin, BaseEstimator):
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         """A new series gets the terms of the groups that it belongs to."""
-        steps, places = np.unique(self.panel.steps(frame[self.panel.time]), return_inverse=True)
+        steps, places = np.unique(self.panel.steps(frame), return_inverse=True)
         distances = steps - self.steps_[-1]
         total = self.common_level_.at(distances)[0, places]
         for layer in self.layers_:
