@@ -8,7 +8,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 import harness
 from harness import Model
 
-TRAIN, TEST = 1200, 600
+TRAIN, TEST = 1500, 1500
 NAMES = ["sold", "created_at", "v7", "ref", "Höhe", "day", "code", "n"]
 DATE_SPELLINGS = [
     lambda when: when.strftime("%Y-%m-%d"),
@@ -27,22 +27,28 @@ def hidden_part(kind, seed, random):
     if kind == "later":
         when = pd.Timestamp("2015-01-01") + pd.to_timedelta(rows // 3, "D")
         # A level that holds for a few days: only rows from around the same time reveal it.
-        levels = random.normal(0, 2, len(rows))[rows // 18]
+        levels = random.normal(0, 2, len(rows))[rows // 12]
         return DATE_SPELLINGS[seed % len(DATE_SPELLINGS)](when), levels, rows
     units = random.permutation(len(rows) // 6).repeat(6)
     new_rows = {"grouped": TEST, "partly grouped": TEST * 7 // 10}.get(kind, 0)
     order = np.concatenate([random.permutation(len(rows) - new_rows), rows[len(rows) - new_rows :]])
-    effects = random.normal(0, 2 * (kind != "copies"), len(rows))[units]
+    # Known groups get no effect: learning it from a fifth fewer rows would alone make a fold score worse.
+    effects = random.normal(0, 2 if new_rows else 0, len(rows))[units]
     return ID_SPELLINGS[seed % len(ID_SPELLINGS)](units), effects, order
 
 
 def generate(folder, kind, seed):
-    """Writes the files, and returns the test rows' targets."""
+    """Writes the files. Returns the test rows' targets, and a number shared by those that err together."""
     random = np.random.default_rng([seed, len(kind)])
     first, second, special = random.choice(NAMES, 3, replace=False)
     values, effects, order = hidden_part(kind, seed, random)
     table = pd.DataFrame(random.normal(size=(len(order), 2)), columns=[first, second])
     table[special] = values
+    if kind in (
+        "grouped",
+        "partly grouped",
+    ):  # a measurement of the group, by which a model can know it again
+        table[second] = np.sin(1000 * effects) + random.normal(0, 1e-4, len(order))
     table["y"] = table[first] + effects + random.normal(0, 0.6, len(order))
     train, test = table.iloc[order[:TRAIN]], table.iloc[order[TRAIN:]]
     if kind == "copies":
@@ -50,7 +56,9 @@ def generate(folder, kind, seed):
     folder.mkdir()
     train.to_csv(folder / "train.csv", index=False)
     test.drop(columns="y").to_csv(folder / "test.csv", index=False)
-    return test.y.to_numpy(), pd.factorize(effects[order[TRAIN:]] if effects.any() else order[TRAIN:])[0]
+    return test.y.to_numpy(), pd.factorize(
+        (order if kind in ("plain", "copies") else effects[order])[TRAIN:]
+    )[0]
 
 
 @pytest.mark.parametrize(
