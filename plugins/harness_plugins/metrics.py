@@ -54,6 +54,13 @@ def log_loss(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = 
     return float(-np.average(np.log(given), weights=sample_weight))
 
 
+def balanced_log_loss(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) -> float:
+    """The mean of each class's log loss, so that every class counts alike."""
+    weights = np.ones(len(truth)) if sample_weight is None else sample_weight
+    totals = np.bincount(truth, weights)
+    return log_loss(truth, predicted, weights / np.where(totals, totals, 1)[truth])
+
+
 def f1(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) -> float:
     """Of the positive class; with several classes, their plain mean."""
     average = "binary" if max(truth.max(), predicted.max()) <= 1 else "macro"
@@ -115,6 +122,7 @@ def harness_metrics() -> list[Metric]:
         gain("gini", gini, needs="probability", aliases=["normalized_gini"]),
         gain("average_precision", average_precision, needs="probability", aliases=["pr_auc"]),
         loss("log_loss", log_loss, needs="probability", aliases=["multiclass_loss", "mean_log_loss"]),
+        loss("balanced_log_loss", balanced_log_loss, needs="probability"),
         gain("qwk", quadratic_kappa, needs="ordinal", aliases=["quadratic_weighted_kappa"]),
         *(
             gain(f"map@{k}", mean_average_precision, needs="ranking", top=k)

@@ -77,7 +77,7 @@ class TargetMeans(TransformerMixin, BaseEstimator):
         return self._frame(list(encoded), frame.index)
 
     def transform(self, frame: pd.DataFrame) -> pd.DataFrame:
-        pairs = zip(self.means_, self._groups(frame, learn=False), strict=True)
+        pairs = zip(self.means_, self._groups(frame, self.keys_, learn=False), strict=True)
         return self._frame([means[group] for means, group in pairs], frame.index)
 
     def _learn(self, frame: pd.DataFrame, values: np.ndarray) -> list[np.ndarray]:
@@ -85,12 +85,12 @@ class TargetMeans(TransformerMixin, BaseEstimator):
             (key,) if isinstance(key, str) else tuple(key) for key in self.choose_keys(frame, values)
         ]
         self.levels_: dict[tuple[str, ...], pa.Array] = {}
-        groups = self._groups(frame, learn=True)
+        groups = self._groups(frame, self.keys_, learn=True)
         sizes = [len(self.levels_[key]) + 2 for key in self.keys_]
         self.means_ = [self._means(group, values, size) for group, size in zip(groups, sizes, strict=True)]
         return groups
 
-    def _groups(self, frame: pd.DataFrame, learn: bool) -> list[np.ndarray]:
+    def _groups(self, frame: pd.DataFrame, keys: list[tuple[str, ...]], learn: bool) -> list[np.ndarray]:
         found: dict[tuple[str, ...], np.ndarray] = {}
 
         def group(key: tuple[str, ...]) -> np.ndarray:
@@ -107,7 +107,7 @@ class TargetMeans(TransformerMixin, BaseEstimator):
                 found[key] = codes(values, self.levels_[key])
             return found[key]
 
-        return [group(key) for key in self.keys_]
+        return [group(key) for key in keys]
 
     def _means(self, group: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
         sums = np.column_stack([np.bincount(group, column - column.mean(), size) for column in values.T])

@@ -19,6 +19,7 @@ ROUNDS_UNTRACED = 300
 # A pilot takes steps up to this long, which finds the round count in a fraction of the rounds.
 PILOT_RATE = 0.2
 MAX_PILOT_SPEED_UP = 4
+SHORT_STEPS_REACH = 1.15  # short steps go this much further than long ones before they overfit
 
 # The libraries' names for what is settled here before they are called.
 SPELLINGS = {
@@ -58,10 +59,11 @@ class Booster(LossModel):
         loss: "classes", "squared", "absolute", "poisson", "tweedie", or any of the library's objectives.
         rounds: With None, the harness calls `trace` on inner splits and gives every fold the best count.
         max_rounds: The most that `trace` tries.
+        min_rounds: Fewer `rounds` than this are replaced by this many, with steps shorter to match.
         settings: The library's parameters, under any of their names.
     """
 
-    OWN = ("loss", "rounds", "max_rounds", "learning_rate", "random_state")
+    OWN = ("loss", "rounds", "max_rounds", "min_rounds", "learning_rate", "random_state")
     OBJECTIVES: Mapping[str, str] = {}  # the library's, by loss; for classes, "binary" and "multiclass"
     _settings: Mapping[str, Any] = {}
 
@@ -72,11 +74,13 @@ class Booster(LossModel):
         max_rounds: int = 3000,
         learning_rate: float = LEARNING_RATE,
         random_state: int | None = None,
+        min_rounds: int = 0,
         **settings: Any,
     ) -> None:
         self.loss = loss
         self.rounds = rounds
         self.max_rounds = max_rounds
+        self.min_rounds = min_rounds
         self.learning_rate = learning_rate
         self.random_state = random_state
         self._settings = settings
@@ -101,7 +105,11 @@ class Booster(LossModel):
     def fit(self, matrix: Any, y: np.ndarray, sample_weight: Weights = None) -> Self:
         """Train for the given or the traced number of rounds."""
         rows = self._training_rows(matrix, y, sample_weight)
-        self._train(self._standardised(rows), None, self._training())
+        training = self._training()
+        if self.rounds and self.rounds < self.min_rounds:
+            rate = training.rate * min(1, SHORT_STEPS_REACH * self.rounds / self.min_rounds)
+            training = replace(training, rounds=self.min_rounds, rate=rate)
+        self._train(self._standardised(rows), None, training)
         return self
 
     @available_if(lambda self: not self._has_fixed_rounds())

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from harness_plugins.boosters.base import Booster, Training, as_losses, as_matrix
 from harness_plugins.models.loss_model import Rows
@@ -43,6 +44,8 @@ class CatBoost(Booster):
             **training.settings,
         }
         categories = settings.pop("cat_features", None)
+        if categories is None and isinstance(train.matrix, pd.DataFrame):
+            categories = list(train.matrix.select_dtypes("category"))
 
         def pool(rows: Rows) -> Any:
             return catboost.Pool(

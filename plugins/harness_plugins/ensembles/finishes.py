@@ -1,4 +1,4 @@
-"""The built-in finishes: the target's sign, and thresholds, cut points and class multipliers."""
+"""The built-in finishes: the target's sign, shifted priors, thresholds, cut points and class multipliers."""
 
 from collections.abc import Callable
 
@@ -10,6 +10,8 @@ THRESHOLD_STEPS = 20
 CUT_STEPS = (0.24, 0.12, 0.06, 0.03)
 PRIOR_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
 RULE_NAMES = {"binary": "tuned threshold", "ordinal": "tuned cuts", "multiclass": "class multipliers"}
+# Metrics that the true probabilities serve best, or that read only their order.
+UNSHIFTED = ("log_loss", "auc", "gini", "average_precision")
 
 Loss = Callable[[np.ndarray], float]
 
@@ -29,6 +31,21 @@ def sign_bounds(rows: FinishRows) -> tuple[float, float]:
 def clip(predictions: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:
     """`predictions` within `bounds`."""
     return predictions.clip(*bounds)
+
+
+def shift_priors(predictions: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """The probabilities if each class were commoner by its factor."""
+    if predictions.ndim == 1:
+        return shift_priors(np.column_stack([1 - predictions, predictions]), factors)[:, 1]
+    shifted = predictions.clip(1e-15) * factors
+    return shifted / shifted.sum(axis=1, keepdims=True)
+
+
+def tune_priors(rows: FinishRows) -> np.ndarray:
+    """The factors, from none to those that make all classes equally common, that score best on `rows`."""
+    counts = np.bincount(rows.truth, minlength=len(rows.target.classes))
+    choices = [(counts + 1.0) ** -power for power in PRIOR_POWERS]
+    return min(choices, key=lambda factors: rows.loss(shift_priors(rows.predictions, factors)))
 
 
 def apply_rule(predictions: np.ndarray, rule: np.ndarray) -> np.ndarray:
@@ -77,6 +94,8 @@ def harness_finishes(competition: Competition) -> list[Finish]:
     task = competition.task
     if task.metric.needs in ("label", "ordinal"):
         return [Finish(RULE_NAMES[task.kind], apply_rule, fit=tune_rule)]
+    if task.metric.needs == "probability" and task.metric.name not in UNSHIFTED:
+        return [Finish("shifted priors", shift_priors, fit=tune_priors)]
     low = task.metric.bounds[0]
     if task.metric.needs == "value" and (low is None or low < 0):  # else the metric keeps the sign
         return [Finish("same sign", clip, fit=sign_bounds, always=True)]

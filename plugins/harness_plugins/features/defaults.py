@@ -7,7 +7,8 @@ import narwhals as nw
 
 from harness import Column, Competition, Derive, Feature, Fitted, hookimpl
 from harness_plugins import features
-from harness_plugins.features.generated import BestKeys, Combinations
+from harness_plugins.features.generated import Combinations
+from harness_plugins.features.keys import BestKeys
 from harness_plugins.forecast.features import forecast_panel
 from harness_plugins.target_means import TargetMeans
 
@@ -55,6 +56,9 @@ def harness_features(competition: Competition) -> list[Feature]:
     ]
     on += [Fitted("target_means", TargetMeans(robust=robust), has_many_levels, default=not forecast)]
     on += [replace(features.text(), default=not competition.distributed)]
+    # Where a fold's scored rows are later, or of other groups, a count says less of them than of the others.
+    cv = competition.config.cv
+    keys = BestKeys(robust=robust, counts=0) if cv.time or cv.group else BestKeys(robust=robust)
     off = [
         features.fill(how="mean"),
         features.fill(how="median"),
@@ -64,7 +68,7 @@ def harness_features(competition: Competition) -> list[Feature]:
         features.scale(),
         features.target_encoding(),
         features.select_by_importance(),
-        Fitted("key_means", BestKeys(robust=robust), is_tabular),
+        Fitted("key_means", keys, is_tabular),
         Fitted("combined", Combinations(), is_tabular),
     ]
     return [*on, *(replace(feature, default=False) for feature in off)]

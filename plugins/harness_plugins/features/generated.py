@@ -1,7 +1,7 @@
 """Generated features. A small booster is fitted in the fold, and candidates compete to explain its errors."""
 
 from itertools import combinations
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from harness import Trees, numbers, profile
 from harness_plugins.boosters import LightGBM
-from harness_plugins.target_means import TargetMeans, responses
+from harness_plugins.target_means import responses
 
 SCOUT_ROWS = 30_000
 SCOUTED_RESPONSES = 3
 BINS = 12
-MIN_GAIN = 0.002  # of the errors' variance
 OPERATIONS = {"*": np.multiply, "/": np.divide, "+": np.add, "-": np.subtract}
 
 
@@ -38,41 +37,6 @@ def gain(groups: np.ndarray, errors: np.ndarray, smoothing: float) -> float:
         others = (np.bincount(groups, column)[groups] - column) / (counts - 1 + smoothing)
         left += np.sum((column - others) ** 2)
     return 1 - left / (np.sum(errors**2) or 1)
-
-
-class BestKeys(TargetMeans):
-    """Target means of the numbers, taken as categories, and of the pairs of columns that explain most."""
-
-    def __init__(
-        self,
-        candidates: int = 10,
-        keep: int = 6,
-        smoothing: float = 10,
-        robust: bool = False,
-        cv: Any = 5,
-        random_state: int | None = None,
-    ) -> None:
-        super().__init__(None, smoothing, robust, cv, random_state)
-        self.candidates, self.keep = candidates, keep
-
-    def choose_keys(self, frame: pd.DataFrame, values: np.ndarray) -> list[tuple[str, ...]]:
-        ranked, errors = scout(frame, values, self.random_state)
-        groups: dict[tuple[str, ...], np.ndarray] = {}
-        for name in ranked[: 2 * self.candidates]:
-            group = pd.factorize(frame[name], use_na_sentinel=False)[0]
-            if 0 < group.max() < 0.7 * len(frame) and len(groups) < self.candidates:
-                groups[name,] = group
-        gains = {key: gain(group, errors, self.smoothing) for key, group in groups.items()}
-        for first, second in combinations(list(groups), 2):
-            pair = pd.factorize(groups[first] * (groups[second].max() + 1) + groups[second])[0]
-            found = gain(pair, errors, self.smoothing)
-            gains[first + second] = found - 0.5 * max(gains[first], gains[second], 0)
-        fresh = [
-            key
-            for key in gains
-            if gains[key] > MIN_GAIN and (len(key) > 1 or frame[key[0]].dtype.kind in "fM")
-        ]
-        return sorted(fresh, key=lambda key: -gains[key])[: self.keep]
 
 
 class Combinations(TransformerMixin, BaseEstimator):

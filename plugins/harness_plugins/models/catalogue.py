@@ -12,7 +12,12 @@ from harness import Competition, Library, Model, Range, hookimpl
 from harness_plugins.boosters import CatBoost, LightGBM, XGBoost
 from harness_plugins.boosters.libraries import LIBRARIES
 from harness_plugins.forecast.catalogue import is_for_forecasters_alone
+from harness_plugins.models.codes import Coded, code_columns
 from harness_plugins.models.learners import Kernel, Lasso, Linear, Network, SmoothModel
+from harness_plugins.models.likeliest import LikeliestValue
+from harness_plugins.models.log_scale import LogLightGBM
+from harness_plugins.models.needs import unneeded
+from harness_plugins.models.neighbours import Neighbours
 from harness_plugins.models.portfolio import GENERATED, PRESETS, SETTINGS, SIZES, SPACES
 from harness_plugins.models.positive_logistic import PositiveLogistic
 from harness_plugins.models.smooth import Smooth
@@ -32,11 +37,13 @@ def harness_libraries() -> list[Library]:
 def harness_models(competition: Competition) -> list[Model]:
     task, rows, columns = competition.task, competition.rows, len(competition.columns)
     size = next(position for position, most in enumerate(SIZES.values()) if rows <= most)
-    models = {model.name: model for model in _models(competition)}
+    codes = code_columns(competition)
+    models = {model.name: model for model in _models(competition, codes)}
+    left_out = unneeded(competition, codes)
     on = [
         name
         for name, most, widest in PRESETS[competition.preset]
-        if _work(competition, models[name]) <= most and columns <= widest
+        if _work(competition, models[name]) <= most and columns <= widest and name not in left_out
     ]
     if is_for_forecasters_alone(competition):
         on = []
@@ -45,7 +52,7 @@ def harness_models(competition: Competition) -> list[Model]:
         sized = {key: value[size] if isinstance(value, tuple) else value for key, value in settings.items()}
         if stride > 1 and "max_rounds" in sized:
             sized["learning_rate"] *= stride**0.5
-            sized["max_rounds"] = int(sized["max_rounds"] / stride)
+            sized |= {key: int(sized[key] / stride) for key in ("min_rounds", "max_rounds") if key in sized}
         models[name].estimator.set_params(**sized)
     for model in models.values():
         if task.metric.quantile != 0.5 and isinstance(model.estimator, LightGBM):
@@ -66,11 +73,13 @@ def _work(competition: Competition, model: Model) -> float:
     return competition.rows * sum(max(1, len(each.outputs) * per_class) for each in competition.task.targets)
 
 
-def _models(competition: Competition) -> list[Model]:
+def _models(competition: Competition, codes: list[str]) -> list[Model]:
     task, rows, columns = competition.task, competition.rows, len(competition.columns)
     loss = "classes" if task.classifies else "squared" if task.metric.objective == "squared" else "absolute"
     generated = GENERATED if rows * columns <= GENERATED_UP_TO_CELLS else ()
+    keys = generated[:1] if codes else ()
     forest = {"n_estimators": 60, "min_samples_leaf": max(2, rows // 4000), "max_features": 0.5}
+    likeliest = LikeliestValue(leaf_rows=max(3, rows // 2500))
     single = {"max_depth": 5, "min_samples_leaf": 5}
 
     def either(classifier: Any, regressor: Any, **settings: Any) -> Any:
@@ -87,16 +96,24 @@ def _models(competition: Competition) -> list[Model]:
         Model("lightgbm_extra", LightGBM(loss), extra=generated, **lightgbm),
         Model("lightgbm_long", LightGBM(loss), extra=generated, **lightgbm),
         Model("lightgbm_quick", LightGBM(loss), **lightgbm),
+        Model("lightgbm_log", LogLightGBM(), extra=generated, **lightgbm),
         Model("xgboost", XGBoost(loss), "trees", extra=generated, requires=["xgboost"]),
-        Model("catboost", CatBoost(loss), "trees", requires=["catboost"]),
+        Model("catboost", CatBoost(loss), "trees", extra=keys, requires=["catboost"]),
+        Model("catboost_codes", CatBoost(loss), Coded(), requires=["catboost"]),
         Model("catboost_long", CatBoost(loss), "trees", requires=["catboost"]),
         Model("linear", Linear(loss)),
         Model("lasso", Lasso(loss), space={"penalty": Range(0.1, 10.0, log=True)}),
-        Model("spline", Linear(loss), Smooth(ramps=6 if columns <= RAMPS_UP_TO_COLUMNS else 0, ranked=0)),
+        Model(
+            "spline",
+            Linear(loss),
+            Smooth(ramps=6 if columns <= RAMPS_UP_TO_COLUMNS else 0, ranked=0),
+            extra=keys,
+        ),
         Model("mlp", Network(loss), Smooth()),
-        Model("mlp_ramps", Network(loss), Smooth(ramps=5)),
+        Model("mlp_ramps", Network(loss), Smooth(ramps=5), extra=keys),
         Model("mlp_long", Network(loss), Smooth(ramps=5)),
         Model("kernel", Kernel(loss), Smooth()),
+        Model("neighbours", Neighbours(loss), Smooth()),
         Model("svm", machine, space=cost),
         Model("tree", either(tree.DecisionTreeClassifier, tree.DecisionTreeRegressor, **single), "trees"),
         Model(
@@ -111,6 +128,8 @@ def _models(competition: Competition) -> list[Model]:
             extra=generated,
         ),
         Model("stack_linear", _stacker(competition), stacker=True),
+        Model("stack_lightgbm", LightGBM(loss), stacker=True, **lightgbm),
+        Model("stack_likeliest", likeliest, "trees", stacker=True, passthrough=True, refit=True),
     ]
 
 

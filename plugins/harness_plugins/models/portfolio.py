@@ -6,33 +6,45 @@ from typing import Any
 from harness import Range
 
 # The most training rows that each size covers.
-SIZES = {"small": 15_000, "medium": 100_000, "large": inf}
+SIZES = {"small": 15_000, "medium": 150_000, "large": inf}
+
+_STACKS = [
+    ("stack_linear", 300_000, inf),
+    ("stack_lightgbm", 300_000, inf),
+    ("stack_likeliest", 150_000, 500),
+]
 
 # Per preset, in training order: each model, with the most work and the most columns that it is used for.
-# Work is rows x targets x half the classes; `models._work` has the details.
+# Work is rows x targets x half the classes; `catalogue._work` has the details. `needs` leaves more out.
 PRESETS: dict[str, list[tuple[str, float, float]]] = {
     "quick": [("lightgbm_quick", inf, inf), ("spline", 50_000, 150)],
     "default": [
         ("lightgbm", inf, inf),
+        ("lightgbm_log", inf, inf),
         ("catboost", 60_000, 500),
+        ("catboost_codes", 40_000, 15),
         ("lightgbm_extra", 25_000, 500),
         ("kernel", 15_000, 300),
         ("mlp", 15_000, 500),
         ("mlp_ramps", 150_000, 150),
         ("spline", 150_000, 2000),
-        ("stack_linear", 150_000, inf),
+        ("neighbours", 70_000, 150),
+        *_STACKS,
     ],
     # With a budget the cheap models go first, so that even a short one ends with a useful submission.
     "extended": [
         ("linear", 1_000_000, 2000),
         ("lightgbm_quick", inf, inf),
         ("lightgbm", inf, inf),
+        ("lightgbm_log", inf, inf),
         ("spline", 150_000, 2000),
         ("catboost", 150_000, 500),
+        ("catboost_codes", 150_000, 50),
         ("lightgbm_extra", 150_000, 500),
         ("mlp", 150_000, 500),
         ("mlp_ramps", 150_000, 150),
         ("kernel", 60_000, 300),
+        ("neighbours", 70_000, 150),
         ("lightgbm_long", inf, inf),
         ("lightgbm_extra", inf, 500),  # on large tables it is the slower of the two
         ("mlp_long", 150_000, 150),
@@ -40,7 +52,7 @@ PRESETS: dict[str, list[tuple[str, float, float]]] = {
         ("extra_trees", 15_000, inf),
         ("xgboost", 150_000, inf),
         ("forest", 15_000, inf),
-        ("stack_linear", 150_000, inf),
+        *_STACKS,
     ],
 }
 
@@ -59,6 +71,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "min_data_in_leaf": (10, 20, 50),
         "max_bin": (127, 255, 255),
         "max_rounds": (600, 400, 160),
+        "min_rounds": (0, 250, 160),
     },
     "lightgbm_long": _LIGHTGBM
     | _BAGGED
@@ -85,6 +98,15 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "num_leaves": (10, 40, 128),
         "max_rounds": (600, 600, 400),
     },
+    "stack_lightgbm": {
+        "learning_rate": 0.1,
+        "num_leaves": 16,
+        "min_data_in_leaf": 50,
+        "lambda_l2": 10.0,
+        "feature_fraction": 0.4,
+        "max_bin": 63,
+        "max_rounds": 150,
+    },
     "xgboost": {
         "learning_rate": (0.05, 0.08, 0.1),
         "max_depth": (5, 7, 8),
@@ -101,6 +123,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "border_count": (64, 128, 128),
         "max_rounds": (500, 300, 500),
     },
+    "catboost_codes": {"learning_rate": 0.14, "rounds": 200},  # with fewer, it combines no categories
     "catboost_long": {
         "learning_rate": (0.05, 0.08, 0.12),
         "depth": (6, 7, 8),
@@ -112,6 +135,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "mlp_long": {"width": 128, "steps": (1200, 4000, 10_000), "batch": (128, 256, 512), "decay": 10.0},
     "kernel": {"centres": (400, 600, 600)},
 }
+SETTINGS["lightgbm_log"] = SETTINGS["lightgbm"]
 
 _LIGHTGBM_SPACE = {
     "num_leaves": Range(4, 128, log=True),
