@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 MIN_SPARE_CELLS = 0.05  # beyond a term's coefficients; with fewer, its noise cannot be told from its signal
+ALMOST = 0.9
 LIGHT = 1e-6
 
 
@@ -100,7 +101,10 @@ class Slope:
             return padded.reshape(len(grid), -1, self.period).sum(axis=1)
 
         moments = by_phase(weights * self.times)
+        middles = moments.sum(axis=1, keepdims=True) / (weights.sum(axis=1, keepdims=True) + 1e-12)
         centres = moments / (by_phase(weights) + 1e-12)
+        is_young = (weights > 0).argmax(axis=1) > len(self.times) - ALMOST * self.period
+        centres[is_young] = middles[is_young]  # no two of its steps are a period apart
         totals = sums @ self.times - np.sum(by_phase(sums) * centres, axis=1)
         masses = weights @ self.times**2 - np.sum(moments * centres, axis=1)
         seen = masses > LIGHT
@@ -108,7 +112,7 @@ class Slope:
         if not np.isfinite(penalty):
             return None
         slopes = np.where(seen, totals, 0) / (masses + penalty)
-        return np.column_stack([slopes, -slopes * moments.sum(axis=1) / (weights.sum(axis=1) + 1e-12)])
+        return np.column_stack([slopes, -slopes * middles[:, 0]])
 
     def values(self, coefficients: np.ndarray, groups: int) -> np.ndarray:
         return coefficients[:, :1] * self.times + coefficients[:, 1:]
