@@ -87,7 +87,7 @@ def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> D
         tables=table_files,
         table_kinds=table_kinds,
         id_parts=rows.columns.id_parts,
-        notes=notes + inspection.notes + rows.notes(kinds),
+        notes=notes + inspection.notes + rows.notes(),
         formats={
             "numbered": rows.numbers_train,
             "numbered_test": not rows.columns.own_test_ids,

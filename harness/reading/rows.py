@@ -26,7 +26,7 @@ from harness.reading.identifying import find_id
 from harness.reading.ids import with_ids, with_row_numbers
 from harness.reading.parts import Part
 from harness.reading.sample import read_sample
-from harness.reading.schema import has_units, infer_kind, is_timestamp
+from harness.reading.schema import infer_kind, is_timestamp
 from harness.reading.sources import Source
 
 
@@ -88,14 +88,8 @@ class Rows:
         inferred = [name for name in self.columns.features if name not in self._declared]
         return [name for name in inferred if not any(found.filled for found in self._evidence(name))]
 
-    def notes(self, kinds: dict[str, Kind]) -> list[str]:
-        inferred = [name for name in kinds if name not in self._declared and kinds[name] == "category"]
-        return column_notes(list(self.parts.values()), self.columns) + [
-            f"{name!r} holds numbers with a unit and is read as a category. To use the amounts, derive "
-            "them in plugin.py or remove the unit from the file."
-            for name in inferred
-            if has_units(self._evidence(name))
-        ]
+    def notes(self) -> list[str]:
+        return column_notes(list(self.parts.values()), self.columns)
 
     def _evidence(self, name: str) -> list[Evidence]:
         return [part.evidence[name] for part in self.parts.values() if name in part.evidence]

@@ -18,7 +18,6 @@ MONTH_ENDS = {1, 28, 29, 30, 31}
 STRAY_SHARE = 0.02
 FEW_DIFFERENT_WORDS = 3
 MANY_DIFFERENT_NUMBERS = 20
-AMOUNT = r"[-+]?([$€£¥₹]\s?-?\d[\d.,]*|\d[\d.,]*(\s?[%$€£]|\s[^\d\s]{1,8}))"
 
 
 @dataclass(frozen=True)
@@ -41,14 +40,6 @@ def infer_kind(column: Sequence[Evidence]) -> Kind:
     if numbers and _are_numbers(column, numbers, present):
         return "number"
     return "text" if _is_free_text(_sample(column)) else "category"
-
-
-def has_units(column: Sequence[Evidence]) -> bool:
-    """Whether the values are amounts such as $12.50 or 70 kg, too many different ones to be levels."""
-    sample = _sample(column)
-    amounts = {value for value in sample if re.fullmatch(AMOUNT, value)}
-    units = {re.sub(r"[-+\d.,\s]", "", amount) for amount in amounts}
-    return len(units) <= FEW_DIFFERENT_WORDS and len(amounts) > max(len(set(sample)) * 0.9, 10)
 
 
 def is_timestamp(column: Sequence[Evidence]) -> bool:

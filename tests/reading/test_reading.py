@@ -184,7 +184,7 @@ def test_a_frequent_word_does_not_turn_measurements_into_a_category(tmp_path):
 
 def test_a_declared_number_never_loses_a_whole_column(tmp_path):
     prices = column(*(f"${price}" for price in range(30)))
-    assert "numbers with a unit" in read(tmp_path, prices).dataset.notes[0]
+    assert read(tmp_path, prices).dataset.kinds["x"] == "category"
     with pytest.raises(InputError, match=r"'\$0' on line 2"):
         read(tmp_path, prices, types={"x": "number"})
 

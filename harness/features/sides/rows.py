@@ -85,7 +85,8 @@ class SideRows:
         """ROW, the key, NOW and CLOCK of the main `rows`."""
         first = self.route[0]
         file = self.tables.file(first)
-        columns = {ROW: rows[ROW], NOW: "0e0", CLOCK: rows[self.before] if self.before else "0e0"}
+        columns: dict[object, str] = {ROW: rows[ROW], NOW: "0e0"}
+        columns[CLOCK] = rows[self.before] if self.before else "0e0"
         for label, ours, theirs in zip(
             self.keys, self.tables.main_keys(first), first.on.values(), strict=True
         ):
