@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from harness.base.errors import InputError, describe
 from harness.reading.delimited import TextSource
@@ -54,8 +55,7 @@ class ParquetSource(Source):
         import pyarrow.dataset as ds
 
         self.path = path
-        options = ds.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)
-        parquet = ds.ParquetFileFormat(default_fragment_scan_options=options)
+        parquet = ds.ParquetFileFormat()
         with self._reported():
             if path.suffix.casefold() in PACKINGS and not path.is_dir():
                 with open_bytes(path) as stream:
@@ -74,14 +74,22 @@ class ParquetSource(Source):
         super().__init__(path, [name.strip() or UNNAMED_INDEX for name in self._stored])
 
     def batches(self) -> Batches:
+        import pyarrow.dataset as ds
+
         rows = batch_rows(8 * len(self.names) + 8, len(self.names))
         with self._reported():
-            # One row group at a time, because a scan of all would run ahead of the reader.
-            for group in (
-                each for file in self._dataset.get_fragments() for each in file.split_by_row_group()
-            ):
-                for batch in group.to_batches(self._dataset.schema, columns=self._stored, batch_size=rows):
-                    yield pa.record_batch([_plain(column) for column in batch.columns], names=self.names)
+            # A scan of the dataset would hold whole row groups, where a file's own reader streams them.
+            for shard in self._dataset.get_fragments():
+                partition = ds.get_partition_keys(shard.partition_expression)
+                with shard.open() as stream:
+                    file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
+                    for batch in file.iter_batches(rows, use_threads=False):
+                        own = dict(zip(batch.column_names, batch.columns, strict=True))
+                        columns = [
+                            own[name] if name in own else pa.repeat(partition.get(name), batch.num_rows)
+                            for name in self._stored
+                        ]
+                        yield pa.record_batch(list(map(_plain, columns)), names=self.names)
 
     @contextmanager
     def _reported(self) -> Iterator[None]:

@@ -108,6 +108,9 @@ def test_packed_files(tmp_path):
     assert read_text(saved(tmp_path, gzip.compress(CLEAN.encode()), "a.csv.gz")).to_pydict() == TABLE
     archive = zipped({"in/a.csv": CLEAN, "__MACOSX/in/._a.csv": "x"})
     assert read_text(saved(tmp_path, archive, "a.zip")).to_pydict() == TABLE
+    pq.write_table(pa.table(TABLE), tmp_path / "a.parquet")
+    archive = zipped({"a.parquet": (tmp_path / "a.parquet").read_bytes()})
+    assert read_text(saved(tmp_path, archive, "a.parquet.zip")).to_pydict() == TABLE
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])

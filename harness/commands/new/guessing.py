@@ -129,10 +129,10 @@ def guess_targets(headers: Headers, ids: Sequence[str]) -> tuple[list[str], str]
         return candidates, "the only column that the test file lacks"
     if len(named := match_names(TARGET_NAMES, candidates or headers.train.names)) == 1:
         return list(named.values()), "named like one; --target names another"
-    among = "The test file lacks" if candidates else f"{headers.train.path.name} has"
+    having = "The test file lacks" if candidates else f"{headers.train.path.name} has"
     raise InputError(
         "The files do not show which column to predict. "
-        f"{among} {listing(candidates or headers.train.names, 30)}. Name it with --target."
+        f"{having} {listing(candidates or headers.train.names, 30)}. Name it with --target."
     )
 
 
