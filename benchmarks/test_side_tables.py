@@ -65,19 +65,27 @@ def test_a_contest_with_side_tables(benchmark, tmp_path, name):
 
 
 @needs_peers
-@pytest.mark.parametrize("stats", [NUMBER_STATS, [*NUMBER_STATS, "nunique", "mode"]], ids=["numbers", "all"])
-def test_aggregates_beside_featuretools(benchmark, tmp_path, stats):
+@pytest.mark.parametrize(
+    "stats, levels",
+    [(NUMBER_STATS, 0), ([*NUMBER_STATS, "nunique", "mode"], 200)],
+    ids=["numbers", "default"],
+)
+def test_aggregates_beside_featuretools(benchmark, tmp_path, stats, levels):
     """Both start from the parsed table in Parquet, with their imports done."""
     write_shop(tmp_path, ROWS, dated=False)
     competition = survey(Request.of("bench", Options(workspace=tmp_path))).competition
-    (step,) = label_free(competition, [Aggregate("orders", "orders", stats=stats)], {"orders": ""})
+    (step,) = label_free(
+        competition, [Aggregate("orders", "orders", stats=stats, levels=levels)], {"orders": ""}
+    )
     keys = pd.DataFrame({"customer": np.arange(CUSTOMERS).astype(str)})
     started = time.perf_counter()
     _, ours = benchmark.pedantic(computed, (step, keys), rounds=1)
     seconds = time.perf_counter() - started
     script = Path(__file__).with_name("featuretools_rival.py")
     result = tmp_path / "theirs.parquet"
-    their_seconds = float(output(PEER_PYTHON, script, step.rows.tables.files["orders"].path, result, *stats))
+    their_seconds = float(
+        output(PEER_PYTHON, script, step.rows.tables.files["orders"].path, result, levels, *stats)
+    )
     theirs = pd.read_parquet(result).reindex(keys.customer)
     assert ours.shape == theirs.shape
     np.testing.assert_allclose(ours["orders.x3_std"], theirs["STD(orders.x3)"], rtol=1e-5)

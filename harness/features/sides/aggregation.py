@@ -21,6 +21,7 @@ from harness.reading.dataset import ROW, Kind
 from harness.specs import Aggregate, names
 
 GRADES = 30  # whole numbers within such a span are levels as well
+GLANCED_ROWS = 2000
 MAX_SUMMED = 2  # numbers that are summed by level
 MAX_PAIRED_DATES = 4
 MAX_LEVEL_LETTERS = 60
@@ -95,13 +96,10 @@ class Aggregation(SideStep):
         """The numbers that also name things: grades, and whole numbers that the file uses as codes."""
         if not numbers or not (self.feature.levels or {"nunique", "mode"} & set(self.stats)):
             return []
-        facts = {}
-        for name in numbers:
-            facts[name, "span"] = f"max({rows[name]}) - min({rows[name]})"
-            facts[name, "fraction"] = f"max(abs({rows[name]} - round({rows[name]})))"
-        found = fetch_columns(database, select(facts, rows))
-        whole = [name for name in numbers if found[name, "fraction"] == [0]]
-        return [name for name in whole if self._is_code(name) or 1 < found[name, "span"][0] <= GRADES]
+        # A few rows rule out most columns.
+        head = select(rows.columns(numbers), f"{rows} LIMIT {GLANCED_ROWS}")
+        spans = _whole_spans(database, rows, list(_whole_spans(database, head, numbers)))
+        return [name for name, span in spans.items() if self._is_code(name) or 1 < span <= GRADES]
 
     def _is_code(self, name: str) -> bool:
         link, column = self.rows.origins[name]
@@ -179,6 +177,16 @@ class Aggregation(SideStep):
             name, values if pa.types.is_string(values.type) else values.cast(pa.float64())
         )
         return column.astype("float32").astype(float) if column.dtype.kind == "f" else column
+
+
+def _whole_spans(database: Database, rows: Query, numbers: list[str]) -> dict[str, float]:
+    """From least to greatest, for those of `numbers` that hold no fraction."""
+    facts = {}
+    for name in numbers:
+        facts[name, "span"] = f"coalesce(max({rows[name]}) - min({rows[name]}), 0)"
+        facts[name, "fraction"] = f"max(abs({rows[name]} - round({rows[name]})))"
+    found = fetch_columns(database, select(facts, rows)) if numbers else {}
+    return {name: found[name, "span"][0] for name in numbers if not found[name, "fraction"][0]}
 
 
 def _ranks(database: Database, levels: list[Any], kind: Kind) -> Query:
