@@ -128,9 +128,9 @@ def _check_settings(feature: History) -> None:
     least = {"window": 1, "season": 1, "lag": 0, "around": 0, "shift": -np.inf}
     for setting, lowest in least.items():
         value = getattr(feature, setting)
-        if not (setting == "window" and value is None) and not (
-            isinstance(value, Integral) and value >= lowest
-        ):
+        if setting == "window" and value is None:
+            continue
+        if not isinstance(value, Integral) or int(value) < lowest:
             bound = f" from {lowest}" if np.isfinite(lowest) else ""
             raise InputError(f"{culprit}: `{setting}` must be a whole number of steps{bound}, not {value!r}.")
 

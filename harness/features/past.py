@@ -41,7 +41,7 @@ class Past:
         """`frame` with the features, and with each row's distance from its origin."""
         steps = self.panel.steps(frame)
         origins = self.panel.origins(steps)
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         groups: dict[tuple[str, ...], np.ndarray] = {}
         for source, features in self.sources.items():
             if source.by not in groups:

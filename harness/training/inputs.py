@@ -71,16 +71,18 @@ class Catalogue:
         extra = names(model.extra)
         asked = [] if model.features is None else names(model.features)
         for name in [*asked, *extra]:
-            known = [*self.fitted] if name in extra else [*self.fitted, *table.columns, *table.outputs]
+            known = [*self.fitted, *table.columns, *(() if name in extra else table.outputs)]
             if name not in known:
                 raise InputError(
                     f"The model {model.name!r} asks for an unknown {name!r}. {suggest(name, known)}"
                 )
         if model.features is None:
             hidden = {*self.hidden, *(() if model.history else self.history)}
-            visible = [n for n, column in table.columns.items() if column.kind != "id" and n not in hidden]
-            return visible, [*(name for name in extra if name not in self.active), *self.active]
-        columns = (column for name in asked for column in table.outputs.get(name, [name]))
+            hidden |= {name for name, column in table.columns.items() if column.kind == "id"}
+            visible = [name for name in table.columns if name not in hidden or name in extra]
+            added = [name for name in extra if name in self.fitted and name not in self.active]
+            return visible, [*added, *self.active]
+        columns = (column for name in [*asked, *extra] for column in table.outputs.get(name, [name]))
         visible = [name for name in dict.fromkeys(columns) if name in table.columns]
         return visible, [name for name in self.fitted if name in asked or name in extra]
 

@@ -193,3 +193,9 @@ def test_years_beside_months_are_one_time(toy):
     run = toy.run()
     assert run.config["cv"]["series"] == ["shop", "item"] and "backtests of 8 steps" in run.folds
     assert error(run, toy) < 0.06
+
+
+def test_a_folder_that_drops_the_date_and_picks_features_still_forecasts(toy):
+    settings = {"drop": ["date", "shop"], "features": ["past_y_every_7_mean_4"]}
+    run = create(toy, sales(100), cv={"time": "date", "folds": 2}, **settings).run()
+    assert len(scores(run)) == 6 and error(run, toy) < 0.06

@@ -117,7 +117,7 @@ def _panel(probe: Probe, config: Config) -> Panel:
     return Panel(
         time=time,
         keys=tuple(keys),
-        groupings=tuple(coarser_keys(sample, keys)),
+        groupings=tuple(name for name in coarser_keys(sample, keys) if name not in config.drop),
         past_only=tuple(name for name in _past_only(probe) if name != config.weight),
         clock=clock,
         series=int(series[:trained].max()) + 1,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 import pandas as pd
@@ -68,7 +69,7 @@ def is_for_forecasters_alone(competition: Competition) -> bool:
 def _lightgbm(aim: Aim, rows: int, *, rounds: int, learning_rate: float) -> LightGBM:
     """Rounds are fixed: the earliest backtest has too little history to tell how many suit the test."""
     loss = {None: "squared", 0.5: "absolute"}.get(aim.quantile, "quantile")
-    return LightGBM(
+    booster = LightGBM(
         loss,
         rounds=rounds,
         learning_rate=learning_rate,
@@ -77,8 +78,8 @@ def _lightgbm(aim: Aim, rows: int, *, rounds: int, learning_rate: float) -> Ligh
         feature_fraction=0.5,
         lambda_l2=10.0,
         max_bin=127,
-        **({"alpha": aim.quantile} if loss == "quantile" else {}),
     )
+    return booster.set_params(alpha=aim.quantile) if loss == "quantile" else booster
 
 
 @hookimpl
@@ -93,21 +94,16 @@ def harness_models(competition: Competition) -> list[Model]:
     short = _lightgbm(aim, rows, rounds=180, learning_rate=0.08)
     long = _lightgbm(aim, min(competition.rows, LONG_BOOSTER_ROWS), rounds=600, learning_rate=0.03)
     plain = _lightgbm(aim, 2 * rows, rounds=150, learning_rate=0.15).set_params(feature_fraction=0.8)
-    boosting = {"view": "raw", "requires": ["lightgbm", "holidays"]}
-    decomposing = {"view": "raw", "history": False, "max_rows": LOG_LINEAR_ROWS, "requires": ["holidays"]}
+    # They need the time and the keys, even where `drop` hides those from other models.
+    forecaster = partial(Model, view="raw", extra=[*panel.time_columns, *panel.keys, *panel.groupings])
+    boosting = partial(forecaster, requires=["lightgbm", "holidays"])
+    decomposing = partial(forecaster, history=False, max_rows=LOG_LINEAR_ROWS, requires=["holidays"])
     models = [
-        Model(
-            "history_lightgbm",
-            HistoryBooster(panel, pasts, aim, short),
-            max_rows=BOOSTER_ROWS,
-            space=SPACE,
-            **boosting,
+        boosting(
+            "history_lightgbm", HistoryBooster(panel, pasts, aim, short), max_rows=BOOSTER_ROWS, space=SPACE
         ),
-        Model(
-            "history_lightgbm_long",
-            HistoryBooster(panel, pasts, aim, long),
-            max_rows=LONG_BOOSTER_ROWS,
-            **boosting,
+        boosting(
+            "history_lightgbm_long", HistoryBooster(panel, pasts, aim, long), max_rows=LONG_BOOSTER_ROWS
         ),
         Model(
             "plain_lightgbm",
@@ -118,8 +114,8 @@ def harness_models(competition: Competition) -> list[Model]:
             max_rows=BOOSTER_ROWS,
             requires=["lightgbm"],
         ),
-        Model("log_linear", LogLinear(panel, aim), **decomposing),
-        Model("log_linear_trend", LogLinear(panel, aim, trend=1.0), **decomposing),
+        decomposing("log_linear", LogLinear(panel, aim)),
+        decomposing("log_linear_trend", LogLinear(panel, aim, trend=1.0)),
         Model("smoother", Smoother(panel, pasts, aim), "raw", max_rows=LINEAR_ROWS),
         Model("seasonal_naive", SeasonalNaive(pasts), "raw", max_rows=LINEAR_ROWS),
     ]

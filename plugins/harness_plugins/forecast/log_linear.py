@@ -129,7 +129,10 @@ class LogLinear(RegressorMixin, BaseEstimator):
         """The change in each row's fit."""
         sums, masses = self._grid(layer, cells, residuals, weights)
         passes = 3 if sums.size <= SMALL_GRID else 1
-        return sum(backfit(terms, layer.fitted, sums, masses) for _ in range(passes)).take(cells)
+        change = backfit(terms, layer.fitted, sums, masses)
+        for _ in range(passes - 1):
+            change += backfit(terms, layer.fitted, sums, masses)
+        return change.take(cells)
 
     def _choose_countries(self, examples: pd.DataFrame, sums: np.ndarray, masses: np.ndarray) -> None:
         terms = seasonal_terms(self.panel, self.steps_, span=len(self.steps_), fine=False)

@@ -126,7 +126,7 @@ def backfit(
 ) -> np.ndarray:
     """Refit each term once to what the others leave. Updates `fitted` and `sums`, and returns the change."""
     groups = len(sums)
-    cells = np.count_nonzero(weights)
+    cells = int(np.count_nonzero(weights))
     inverse = np.divide(1, weights, out=np.zeros(weights.shape), where=weights > 0)
     change = np.zeros(sums.shape)
     for name, term in terms.items():
