@@ -93,9 +93,15 @@ def find_start(head: Sequence[Record], expected: Expected) -> Start:
         phrases = record.phrases(spaced)
         filled = len(phrases) + bool(re.match(r'("")?[,;|\t]', record.text))  # a saved index has no name
         is_title = record.text.startswith(COMMENTS) or filled * 2 <= usual_width
-        return len(known.intersection(phrases)), not is_title
+        return len(telling.intersection(phrases)), not is_title
 
-    first = max(head, key=likeness)
+    # An expected name may be a class, which also stands in rows: in many, or beside numbers.
+    occurrences = Counter(phrase for record in head for phrase in known.intersection(record.phrases(spaced)))
+    telling = {name for name in known if occurrences[name] <= 2}
+    top = next((at for at, record in enumerate(head) if likeness(record)[1]), 0)
+    most_numbers = _numbers(head[top], spaced)
+    below = [each for each in head[top:] if _numbers(each, spaced) <= most_numbers or likeness(each)[0] > 1]
+    first = max([*head[:top], *below], key=likeness)
     phrases = set(first.phrases(spaced))
     has_targets = expected.labelled and phrases.issuperset(map(fold, expected.targets))
     is_header = not expected.columns or has_targets or len(phrases & known) * 2 >= len(phrases)
@@ -104,6 +110,10 @@ def find_start(head: Sequence[Record], expected: Expected) -> Start:
     return Start(
         first.line, first.text, is_header and not expected.positions, spaced and _has_only_spaces(first)
     )
+
+
+def _numbers(record: Record, spaced: bool) -> int:
+    return sum(bool(re.fullmatch(NUMBER, phrase)) for phrase in record.phrases(spaced))
 
 
 def _has_only_spaces(record: Record) -> bool:

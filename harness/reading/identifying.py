@@ -14,17 +14,18 @@ from harness.reading.text import as_text
 
 OUTPUT = "\0"  # stands for the target's name, where the sample has a row for each id and target
 MOST_PARTS_TRIED = 30
+MOST_CLASSES = 1000
 MOSTLY = 0.8
 
 
 def find_id(sample: Sample, train: Source, test: Source, targets: Sequence[str]) -> str | list[str] | None:
     """The `id` setting that the sample implies; None if no column of `test` holds its ids."""
     columns = [name for name in test.names if not match_names([name], targets)]
-    outputs = [*targets, *(name for name in train.names if not match_names([name], test.names))]
     found = (
         named_in(sample, columns)
         or _holding(sample, test, columns)
-        or _joined(sample, test, columns, outputs)
+        or _in_columns(sample, test, columns)
+        or _joined(sample, test, columns, _outputs(train, test, targets))
     )
     spelt = match_names(found, train.names)
     found = [spelt.get(name, name) for name in found]
@@ -47,6 +48,31 @@ def named_in(sample: Sample, columns: Sequence[str]) -> list[str]:
         if len(pc.unique(keys.joined(sample.table.select(names[:count]).columns))) == len(sample.table):
             return [shared[name] for name in names[:count]]
     return [shared[name] for name in names]
+
+
+def _outputs(train: Source, test: Source, targets: Sequence[str]) -> list[str]:
+    """What a long sample may name beside each id: the targets, or their classes."""
+    names = [
+        name for name in train.names if match_names([name], targets) or not match_names([name], test.names)
+    ]
+    values = (pc.unique(cells.drop_null()) for cells in as_text(train, names, head=True).columns)
+    return [*names, *(value for each in values if len(each) <= MOST_CLASSES for value in each.to_pylist())]
+
+
+def _in_columns(sample: Sample, test: Source, columns: Sequence[str]) -> list[str]:
+    """The test columns with the values of the sample's first columns, of which none tells its rows apart."""
+    keyed = sample.table.columns[:-1]
+    if sample.id_like or not keyed:
+        return []
+    whole = _possible_parts(keys.joined(keyed), test, columns)
+    found: list[str] = []
+    for cells in keyed:
+        same = [
+            name for name in whole.column_names if name not in found and keys.same_values(cells, whole[name])
+        ]
+        found += sorted(same, key=lambda name: not whole[name].equals(cells))[:1]
+    is_key = found and len(pc.unique(keys.joined(whole.select(found).columns))) == len(whole)
+    return found if is_key else []
 
 
 def _holding(sample: Sample, test: Source, columns: Sequence[str]) -> list[str]:
@@ -72,12 +98,10 @@ def _holding(sample: Sample, test: Source, columns: Sequence[str]) -> list[str]:
 
 def _joined(sample: Sample, test: Source, columns: Sequence[str], outputs: Sequence[str]) -> list[str]:
     """The columns that the sample's ids were joined from, in their order."""
-    ids = sample.table[(sample.id_like or sample.names)[0]]
-    if len(sample.names) < 2 or ids.null_count or pc.all(pc.ascii_is_decimal(ids)).as_py():
+    if not sample.id_like or pc.all(pc.ascii_is_decimal(sample.table[sample.id_like[0]])).as_py():
         return []
+    ids = sample.table[sample.id_like[0]]
     whole = _possible_parts(ids, test, columns)
-    if not sample.id_like:  # a row for each id and target, in columns of their own
-        return [name for name in whole.column_names if keys.same_values(ids, whole[name])][:1]
     fits = {name: keys.one_of(whole[name]) for name in whole.column_names}
     fits[OUTPUT] = keys.one_of(pa.array(outputs, pa.string()))
     found: list[str] = []
@@ -98,7 +122,7 @@ def _possible_parts(ids: pa.ChunkedArray, source: Source, columns: Sequence[str]
     """The columns whose first value occurs in an id, and of those the most varied."""
     head = as_text(source, columns, head=True)
     firsts = {name: head[name][:1] for name in columns if not head[name].null_count}
-    text = "\n".join(ids.to_pylist())
+    text = "\n".join(ids.drop_null().to_pylist())
     likely = [
         name
         for name, first in firsts.items()

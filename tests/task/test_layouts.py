@@ -278,3 +278,20 @@ def test_a_sample_may_repeat_a_feature_and_name_a_class_like_one(toy, rows):
     asked = rows[120:][["id", "day"]].reset_index(drop=True)
     _, ours = shipped(toy, "log_loss", **halves(rows), sample_submission=asked.assign(X=0.3, W=0.3, Z=0.4))
     assert ours[["id", "day"]].equals(asked) and np.corrcoef(ours.X, rows.x[120:])[0, 1] > 0.7
+
+
+@pytest.mark.parametrize("long", [True, False])
+def test_classes_in_a_long_sample_or_in_one_without_ids(toy, rows, long):
+    rows["y"] = np.select([rows.x > 0.4, rows.x < -0.4], ["hi", "lo"], "mid")
+    sample = pd.DataFrame(0.3, range(40), ["mid", "hi", "lo"])
+    if long:
+        sample = pd.DataFrame({"key": [f"{row}_{each}" for row in rows.id[120:] for each in sample], "p": 0})
+    _, ours = shipped(toy, "log_loss", **halves(rows), sample_submission=sample)
+    assert follows(ours.p[1::3] if long else ours.hi, rows.y[120:] == "hi")
+
+
+def test_an_id_of_two_columns_without_a_header(toy, rows):
+    asked = rows[120:][::-1]
+    sample = asked[["shop", "day"]].assign(y=0)
+    settings, ours = shipped(toy, header=False, **halves(rows, "id"), sample_submission=sample)
+    assert settings["id"] == ["shop", "day"] and follows(ours[2], asked.y)
