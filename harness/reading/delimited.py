@@ -14,13 +14,12 @@ import pyarrow.compute as pc
 from harness.base.errors import InputError, describe
 from harness.reading.cells import without_nan
 from harness.reading.database import connect, literal
-from harness.reading.header import QUOTED, Expected, column_names, find_start, records, tabbed
+from harness.reading.header import QUOTED, Expected, column_names, find_start, first_records, records, tabbed
 from harness.reading.limits import MAX_LINE_BYTES, check_width
 from harness.reading.sources import Batches, Source, batch_rows
 from harness.reading.strings import trimmed
 from harness.reading.textfile import TextFile
 
-HEAD_RECORDS = 60
 DIALECT = """quote='"', escape='"', comment='', skip=0, hive_partitioning=false, compression='none'"""
 
 
@@ -30,7 +29,7 @@ class TextSource(Source):
     def __init__(self, file: TextFile, expected: Expected) -> None:
         self._file = file
         with closing(file.lines()) as lines:
-            head = list(islice((record for record in records(lines) if record.phrases()), HEAD_RECORDS))
+            head = first_records(lines)
         if not head:
             raise InputError(f"{file.path} is empty.")
         self._row_bytes = sum(len(record.text) for record in head) // len(head)

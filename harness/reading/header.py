@@ -15,6 +15,9 @@ from harness.reading.limits import MAX_LINE_BYTES
 QUOTED = re.compile(r'(?<![^,;|\t\n]) *"(?:[^"]|"")*+("|\Z)')
 PHRASES = re.compile(r' *"[^"]*"|[^,;|\t]+')
 WORDS = re.compile(r'"[^"]*"|\S+')
+HEAD_RECORDS = 60
+FEWEST_RECORDS = 8
+HEAD_CHARACTERS = 50_000
 COMMENTS = ("# ", "sep=")
 NUMBER = r"-?[\d.,]+"
 UNNAMED_INDEX = "Unnamed: 0"  # what pandas calls the index that it writes without a name
@@ -81,6 +84,18 @@ def records(lines: Iterable[str]) -> Iterator[Record]:
             break
     if pending:
         yield Record(number + 1 - len(pending), "".join(pending))
+
+
+def first_records(lines: Iterable[str]) -> list[Record]:
+    """The first records that are not blank: fewer, if they are long."""
+    head: list[Record] = []
+    for record in records(lines):
+        if re.search(r'[^\s,;|"]', record.text):
+            head.append(record)
+            is_long = len(head) > FEWEST_RECORDS and sum(len(each.text) for each in head) > HEAD_CHARACTERS
+            if is_long or len(head) == HEAD_RECORDS:
+                break
+    return head
 
 
 def find_start(head: Sequence[Record], expected: Expected) -> Start:
