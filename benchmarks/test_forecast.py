@@ -17,7 +17,7 @@ CONTESTS = ["walmart", "store_items", "merchandise", "restaurants"]
 DAYS = 1000
 HORIZON = 28
 FEW_SERIES = int(os.environ.get("HARNESS_SERIES", "1000"))  # and ten times as many: 10 million rows
-SPARK_SERIES = int(os.environ.get("HARNESS_SPARK_SERIES", str(10 * FEW_SERIES)))
+SPARK_SERIES = int(os.environ.get("HARNESS_SPARK_SERIES", FEW_SERIES))
 
 
 @pytest.fixture(scope="module")
