@@ -127,7 +127,11 @@ def _dropped_since(experiment: Experiment, member: _Member, predictions: Predict
     trained_in = [run for run in member.runs if not is_blend(run)]
     dropped_then = {name.casefold() for run in trained_in for name in run.config.get("drop", ())}
     dropped_now = {name.casefold() for name in experiment.config.drop}
-    return [name for name in seen if name.casefold() in dropped_now - dropped_then]
+    # A side table's columns are dropped by removing its link, its file or the column in the file.
+    links = [link for run in trained_in for link in run.config.get("links") or ()]
+    prefixes = tuple(link + separator for link in links for separator in "_.")
+    unlinked = {name for name in seen if name.startswith(prefixes) and name not in experiment.table.columns}
+    return [name for name in seen if name in unlinked or name.casefold() in dropped_now - dropped_then]
 
 
 def _distinct(members: dict[_Member, Predictions], prefer_refit: bool) -> dict[_Member, Predictions]:

@@ -179,6 +179,17 @@ def test_a_blend_leaves_out_models_that_saw_a_dropped_column(toy, recorded):
     assert f"'leak', which is now dropped: linear@{leaking.run}." in blend.notes[0]
 
 
+def test_a_blend_leaves_out_models_that_saw_a_table_which_is_no_longer_linked(toy):
+    table, signal = toy_table()
+    toy.create(table.assign(y=signal), metric="rmse")
+    audit = table[["id"]].assign(leak=3 * signal.where(table.id < 240, signal.shift()), z=table.id % 7)
+    audit.to_csv(toy.data / "audit.csv", index=False)
+    assert toy.run().cv_score < 0.1
+    toy.configure(links=False)
+    honest = toy.run()
+    assert call(toy, "blend").cv_score == pytest.approx(honest.cv_score)
+
+
 def test_a_blend_takes_the_test_predictions_of_a_refit(toy):
     toy.create().run()
     refitted = toy.run(refit=True)
