@@ -11,6 +11,7 @@ from harness.base.environment import harness_digest
 from harness.base.files import digest
 from harness.base.importing import Importer
 from harness.experiment.competition import Competition
+from harness.experiment.joined import with_joined_structure
 from harness.experiment.planning import read_ids, read_labels
 from harness.experiment.registry import Registry
 from harness.experiment.request import Request
@@ -123,6 +124,7 @@ def open_survey(
                 structure, config = find_structure(dataset, config, task, labels)
                 competition = replace(competition, config=config, known_structure=structure)
                 competition = with_side_tables(request, competition, labels)
+                competition = with_joined_structure(competition, labels)
             yield Survey(
                 request=replace(request, config=competition.config),
                 competition=competition,

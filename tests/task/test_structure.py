@@ -35,6 +35,8 @@ SPELLINGS = {
     "week": DATES.dt.strftime("%G-W%V"),
     "compact": DATES.dt.strftime("%Y%m%d"),
     "step": ROWS // 20,
+    "short month": DATES.dt.strftime("%b %y"),
+    "numbered week": pd.Series([f"Week {row // 25}" for row in ROWS]),
 }
 
 
@@ -101,6 +103,48 @@ def test_years_and_months_in_two_columns_are_one_time(toy, test_rows):
     create(toy, table_of(DRIFT, u=2019 + ROWS // 720, v=1 + ROWS // 60 % 12), test_rows=test_rows)
     assert chosen(toy) == {"time": "u", "period": "v"}
     assert all(split.train.max() < split.valid.min() for split in plan_of(toy).splits)
+
+
+def test_the_months_beside_the_years_may_be_named(toy):
+    create(toy, table_of(DRIFT, u=DATES.dt.year, v=DATES.dt.strftime("%B")), test_rows=20)
+    assert chosen(toy) == {"time": "u", "period": "v"}
+    assert all(split.train.max() < split.valid.min() for split in plan_of(toy).splits)
+
+
+@pytest.mark.parametrize("column", ["a", "colour"])
+def test_the_counter_of_files_sorted_by_a_column_is_no_time(toy, column):
+    table = table_of()
+    table = pd.concat([table[:900].sort_values(column), table[900:].sort_values(column)])
+    assert chosen(create(toy, table.assign(serial=ROWS))) == {"drop": ["serial"]}
+
+
+def test_an_amount_that_is_often_0_and_nearly_always_0_in_test_is_left_out(toy):
+    table = table_of()
+    refund = table.y.where(table.y > 1, 0)
+    assert chosen(create(toy, table.assign(x=refund))) == {}
+    assert chosen(create(toy, table.assign(x=refund.where(ROWS < 905, 0)))) == {"drop": ["x"]}
+
+
+@pytest.mark.parametrize("sampled", [400, 5000])
+@pytest.mark.parametrize(
+    ("effect", "values", "expected"),
+    [
+        (DRIFT, DATES, {"time": "about_x"}),
+        (EFFECTS, [f"p{each}" for each in PATIENTS], {"group": "about_x"}),
+        (DRIFT, pd.Series(2 * DRIFT).where(ROWS < 900), {"drop": ["about_x"]}),
+        (DRIFT, pd.Series(2 * DRIFT).where(ROWS < 900, -1), {"drop": ["about_x"]}),
+        (0, DATES[::7].sample(1200, replace=True, random_state=0).to_numpy(), {}),
+    ],
+)
+def test_joined_columns_count_as_the_files_own(toy, monkeypatch, sampled, effect, values, expected):
+    monkeypatch.setattr(probe, "SAMPLE_ROWS", sampled)
+    table = table_of(effect, id=[f"k{row * 7 % 1201}" for row in ROWS])
+    create(toy, table)
+    table[["id"]].assign(x=values, z=ROWS % 7).to_csv(toy.data / "about.csv", index=False)
+    assert {key: value for key, value in chosen(toy).items() if key != "links"} == expected
+    if sampled > 1200 and "drop" not in expected:
+        run = toy.run()
+        assert harness.blend("toy", workspace=toy.workspace, quiet=True).folds == run.folds
 
 
 def test_two_years_make_one_forward_fold(toy):
@@ -193,6 +237,10 @@ def test_whole_days_are_grouped_by_a_period_of_their_length(toy, unit, test_days
         (table_of(EFFECTS[6 * TOWNS], x=[f"t{each}" for each in TOWNS]), {}),
         (table_of(EFFECTS, x=(EFFECTS * 10).round() + 200).sort_values("x"), {}),
         (table_of().round({"a": 1, "b": 0}), {}),
+        (table_of(DRIFT, x=DATES + pd.to_timedelta(ROWS * 7 % 11, "D")), {"time": "x"}),
+        (table_of(2 * np.sin(ROWS % 24 / 4), x=ROWS % 24), {}),
+        (table_of(ROWS // 10 % 12 / 2, u=2001 + ROWS // 120, v=1 + ROWS // 10 % 12), {"time": "u"}),
+        (table_of(np.cos(ROWS % 80 / 4), x=18 + ROWS % 80).sample(frac=1, random_state=0), {}),
     ],
 )
 def test_a_single_file_gets_the_cautious_split(toy, table, expected):

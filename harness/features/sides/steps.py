@@ -67,6 +67,8 @@ class SideStep(ABC):
 class Join(SideStep):
     """The columns of a table with one row per key. Of a repeated key's rows, one is taken."""
 
+    only: str | None = None  # the one column that is wanted
+
     def queries(self, database: Database, main: Query) -> list[Query]:
         keys = self.rows.keys
         main = self.rows.main(main)
@@ -81,7 +83,8 @@ class Join(SideStep):
         most = fetch_columns(database, select({"most": f"max({repeated['n']})"}, repeated))["most"][0]
         if (most or 0) > 1:
             joined = one_per_key(joined, [ROW], latest=TIME)
-        return [select(joined.columns([ROW, *names.values()]), joined)]
+        wanted = [self.only] if self.only else names.values()
+        return [select(joined.columns([ROW, *wanted]), joined)]
 
     def finished(self, name: str, values: pa.ChunkedArray) -> pd.Series:
         if self.rows.tables.kinds[name] == "date":

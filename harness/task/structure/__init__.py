@@ -35,14 +35,20 @@ class Structure:
     findings: tuple[Finding, ...] = ()  # what was not given, with the reasons
 
 
-def find_structure(dataset: Dataset, config: Config, task: Task, labels: Labels) -> tuple[Structure, Config]:
-    """The structure, and `config` with what it left unset filled in."""
-    probe = Probe(dataset, task, labels)
+def settle(finders: list[Finder], probe: Probe, config: Config) -> tuple[list[Finding], Config]:
+    """Each finder sees the settings that those before it have chosen."""
     findings: list[Finding] = []
-    for finder in FINDERS:
+    for finder in finders:
         found = finder(probe, config)
         config = settled(config, found)
         findings += found
+    return findings, config
+
+
+def find_structure(dataset: Dataset, config: Config, task: Task, labels: Labels) -> tuple[Structure, Config]:
+    """The structure, and `config` with what it left unset filled in."""
+    probe = Probe(dataset, task, labels)
+    findings, config = settle(FINDERS, probe, config)
     panel, found = find_series(probe, config)
     config = settled(config, found)
     findings += found
@@ -57,5 +63,4 @@ def find_structure(dataset: Dataset, config: Config, task: Task, labels: Labels)
     return structure, config
 
 
-# In order: each sees the settings that those before it have chosen.
 FINDERS: list[Finder] = [find_time, find_copies, find_extra_copies, find_groups, find_unusable]

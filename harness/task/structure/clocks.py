@@ -12,7 +12,13 @@ SPREADSHEET_DAYS = (25_000, 60_000)  # 1968 to 2064
 YEAR = r"(?:19|20)\d\d"
 YEAR_THEN_PERIOD = rf"^(?:FY)?(?P<year>{YEAR})[-_/. ]?[-_/. MQWH](?P<period>\d\d?)$"
 PERIOD_THEN_YEAR = rf"^[MQWH]?(?P<period>\d\d?)[-_/. ](?P<year>{YEAR})$"
-MONTH_FORMATS = ("%b %Y", "%B %Y", "%b-%Y", "%B-%Y", "%b-%y", "%Y-%b", "%Y %b", "%Y %B")
+NUMBERED_PERIOD = r"(?i)^(?:day|week|wk|month|quarter|year|season|period)[-_ ]?\d+$"
+MONTH_FORMATS = (
+    *("%b %Y", "%B %Y", "%b-%Y", "%B-%Y", "%b-%y", "%b %y", "%b%Y", "%b%y", "%Y-%b", "%Y %b", "%Y %B"),
+    *("%b", "%B"),
+)
+MONTH_NAME = r"(?i)^(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+LONG_CYCLES = (23, 24, 31, 52, 53, 365, 366)  # where hours, days and weeks end
 
 
 def as_times(values: pd.Series) -> np.ndarray | None:
@@ -29,7 +35,9 @@ def as_times(values: pd.Series) -> np.ndarray | None:
 
 def _months(labels: pd.Series) -> np.ndarray | None:
     """Periods counted from year 0. They are months, unless the labels count quarters or weeks."""
-    if not labels.str.contains(r"\d\d").all():
+    if labels.str.contains(NUMBERED_PERIOD).all():
+        return labels.str.extract(r"(\d+)")[0].to_numpy(float)
+    if not labels.str.contains(rf"{MONTH_NAME}|\d\d").all():
         return None
     for pattern in (YEAR_THEN_PERIOD, PERIOD_THEN_YEAR):
         parts = labels.str.upper().str.extract(pattern).astype(float)
@@ -38,7 +46,8 @@ def _months(labels: pd.Series) -> np.ndarray | None:
     for spelling in MONTH_FORMATS:
         dates = pd.to_datetime(labels, format=spelling, errors="coerce")
         if dates.notna().all():
-            return (dates.dt.year * 12 + dates.dt.month).to_numpy(float)
+            years = dates.dt.year if "%y" in spelling.lower() else 0
+            return (years * 12 + dates.dt.month).to_numpy(float)
     return None
 
 
@@ -80,6 +89,13 @@ def is_calendar(values: np.ndarray) -> bool:
         moments = moments // 100
     most = 53 if np.ptp(moments // 100) else 12  # within one year, weeks could as well be ids
     return _lie_within(moments // 100, *YEARS) and _lie_within(moments % 100, 1, most)
+
+
+def goes_round(values: np.ndarray) -> bool:
+    """Whether numbers start over, as months and hours do."""
+    steps = np.diff(values)
+    has_range = values.min() >= 0 and (values.max() <= 12 or values.max() in LONG_CYCLES)
+    return bool(has_range and (steps > 0).any() and (steps < 0).any())
 
 
 def could_be_clock(values: np.ndarray) -> bool:

@@ -15,6 +15,7 @@ STANDARD_ERRORS = 5
 MAX_TARGETS = 3
 MAX_CLASSES = 4
 MAX_COVARIATES = 30
+SORTABLE = ("number", "category", "date")
 
 
 def _standardised(matrix: np.ndarray) -> np.ndarray:
@@ -110,12 +111,31 @@ def group_effect(signals: np.ndarray, codes: np.ndarray) -> float:
     return float((ratio - 1) / (ratio - 1 + sizes.mean()))
 
 
-def is_sorted_by_target(probe: Probe, name: str) -> bool:
-    """Whether the column only numbers the rows of a file that was sorted by its target."""
+def numbers_sorted_rows(probe: Probe, name: str) -> bool:
+    """Whether the column only numbers the rows of a file that was sorted by its target or by a column."""
     values = probe.train[name].to_numpy()
     if len(np.unique(values)) < len(values):
         return False
-    y = probe.labels.y[probe.train.index.to_numpy()[np.argsort(values)], 0]
+    order = np.argsort(values)
+    others = [other for other, kind in probe.kinds.items() if other != name and kind in SORTABLE]
+    return _is_target_sorted(probe, order) or any(_starts_over(probe, other, order) for other in others)
+
+
+def _starts_over(probe: Probe, name: str, order: np.ndarray) -> bool:
+    """Whether a column is sorted in the training rows, and the test rows do not go on from its end."""
+    if not probe.has_test:
+        return False
+    values = probe.train[name].iloc[order].dropna()
+    if len(values) < len(order) / 2 or not (values.is_monotonic_increasing or values.is_monotonic_decreasing):
+        return False
+    first, last = values.iloc[[0, -1]]
+    test = probe.test[name].dropna()
+    is_before_end = test < last if first < last else test > last
+    return bool(first != last and is_before_end.mean() >= (values != last).mean() / 2)
+
+
+def _is_target_sorted(probe: Probe, order: np.ndarray) -> bool:
+    y = probe.labels.y[probe.train.index.to_numpy()[order], 0]
     steps = np.diff(y)
     if probe.task.targets[0].classes:
         return bool(np.count_nonzero(steps) < len(np.unique(y)))

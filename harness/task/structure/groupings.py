@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.task.structure.clocks import as_days
-from harness.task.structure.dependence import drifts
+from harness.task.structure.dependence import drifts, neighbours_agree
 from harness.task.structure.probe import Probe
 from harness.task.structure.sharing import Sharing
 from harness.task.structure.units import LAST_PIECE, group_codes
@@ -35,7 +35,7 @@ def says_more(probe: Probe, name: str) -> bool:
     """Whether a column tells something of a new group too: it is a measurement, or a code with parts."""
     if probe.kinds[name] == "number":
         varies = not probe.has_test or probe.test[name].nunique() > 1
-        return varies and (has_fractions(probe, name) or drifts(probe, name))
+        return varies and (has_fractions(probe, name) or drifts(probe, name) or neighbours_agree(probe, name))
     pieces = probe.train[name].dropna().str.count(r"[_/|:\-]")
     return probe.kinds[name] == "text" or pieces.min() == pieces.max() > 1
 

@@ -30,6 +30,10 @@ class Probe:
     @cached_property
     def kinds(self) -> dict[str, Kind]:
         """The columns that the test rows have too."""
+        return self._own_kinds
+
+    @property
+    def _own_kinds(self) -> dict[str, Kind]:
         return {name: kind for name, kind in self.dataset.kinds.items() if name not in self.task.sources}
 
     @cached_property
@@ -51,10 +55,14 @@ class Probe:
         """Whether there are enough test rows to go by."""
         return self.dataset.test_rows >= MIN_TEST_ROWS
 
+    @property
+    def sampled_rows(self) -> np.ndarray:
+        return pick_each((self.train_rows, SAMPLE_ROWS), (self.test_rows, SAMPLE_ROWS))
+
     @cached_property
     def sample(self) -> pd.DataFrame:
         """`train`, then `test`."""
-        rows = pick_each((self.train_rows, SAMPLE_ROWS), (self.test_rows, SAMPLE_ROWS))
+        rows = self.sampled_rows
         return read_rows_at(self.dataset.paths, rows, list(self.kinds)).set_axis(rows)
 
     @cached_property

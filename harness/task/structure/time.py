@@ -8,8 +8,15 @@ import numpy as np
 import pandas as pd
 
 from harness.project.config import Config
-from harness.task.structure.clocks import YEARS, as_times, could_be_clock, is_calendar, within_years
-from harness.task.structure.dependence import drifts, is_sorted_by_target, neighbours_agree
+from harness.task.structure.clocks import (
+    YEARS,
+    as_times,
+    could_be_clock,
+    goes_round,
+    is_calendar,
+    within_years,
+)
+from harness.task.structure.dependence import drifts, neighbours_agree, numbers_sorted_rows
 from harness.task.structure.entities import entities
 from harness.task.structure.findings import RANDOM_FOLDS, Finding
 from harness.task.structure.groupings import says_more
@@ -21,6 +28,7 @@ LATE_DATES = 0.5  # the share of the test rows that must be late
 LATE_NUMBERS = 0.9
 MOSTLY_FILLED = 0.5
 MOSTLY_SORTED = 0.9
+ROUGHLY_SORTED = 0.98  # the correlation of a row's place in time with its place in the file
 MIN_MOMENTS = 2
 MIN_MOMENTS_ALONE = 6  # a single file's holdout takes some of them
 MAX_KEYS = 10
@@ -105,7 +113,7 @@ def _later_clock(probe: Probe) -> _Clock | None:
 
 def _sorted_clock(probe: Probe) -> _Clock | None:
     clocks = list(_clocks(probe))
-    clock = _best(probe, [each for each in clocks if _is_sorted(each)])
+    clock = _best(probe, [each for each in clocks if _is_sorted(each) and not goes_round(each.known)])
     clock = clock or _best(probe, [each for each in _two_part_clocks(clocks) if _is_sorted(each)])
     if clock is None:
         return None
@@ -118,7 +126,7 @@ def _sorted_clock(probe: Probe) -> _Clock | None:
 
 def _two_part_clocks(clocks: list[_Clock]) -> Iterator[_Clock]:
     """A column of years, with one that runs through each year."""
-    whole = [clock for clock in clocks if clock.is_number and not (clock.known % 1).any()]
+    whole = [clock for clock in clocks if not (clock.known % 1).any()]
     years = [clock for clock in whole if YEARS[0] <= clock.known.min() and clock.known.max() <= YEARS[1]]
     periods = [clock for clock in whole if clock.known.min() == 1 and clock.known.max() in PERIODS_IN_A_YEAR]
     for year, period in product(years, periods):
@@ -158,10 +166,15 @@ def _is_later_by_key(probe: Probe, clock: _Clock) -> bool:
 
 
 def _is_sorted(clock: _Clock) -> bool:
-    """Either way round, and also within each of several series."""
+    """Either way round, within each of several series, or but for rows that came in a little late."""
     steps = np.sign(np.diff(clock.known))
     rising = int(np.count_nonzero(steps > 0)) / max(int(np.count_nonzero(steps)), 1)
-    return max(rising, 1 - rising) >= MOSTLY_SORTED and clock.moments >= MIN_MOMENTS_ALONE
+    if clock.moments < MIN_MOMENTS_ALONE:
+        return False
+    if max(rising, 1 - rising) >= MOSTLY_SORTED:
+        return True
+    ranks = pd.Series(clock.known).rank()
+    return bool(abs(np.corrcoef(ranks, ranks.index)[0, 1]) >= ROUGHLY_SORTED)
 
 
 def _tells_time(probe: Probe, clock: _Clock) -> bool:
@@ -169,7 +182,7 @@ def _tells_time(probe: Probe, clock: _Clock) -> bool:
     known = clock.known
     if clock.period or is_calendar(known):
         return True
-    if is_sorted_by_target(probe, clock.name):
+    if numbers_sorted_rows(probe, clock.name):
         return False
     if not probe.has_test:  # a file may as well be sorted by a measurement
         return could_be_clock(known) and drifts(probe, clock.name)

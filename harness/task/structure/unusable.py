@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.base.errors import listing
 from harness.project.config import Config
-from harness.task.structure.dependence import is_sorted_by_target
+from harness.task.structure.dependence import numbers_sorted_rows
 from harness.task.structure.findings import Finding
 from harness.task.structure.probe import Probe
 from harness.task.structure.sharing import Sharing
@@ -15,6 +15,7 @@ from harness.task.structure.sharing import Sharing
 MOSTLY_LOST = 0.75  # of the values that the test rows would have, were they like the training rows
 MIN_TEST_ROWS = 30  # fewer may share a value by chance
 RARE = 0.5
+NEARLY_ALL = 0.95
 MANY_VALUES = 20
 EXPECTED_VALUES = 5  # among the test rows, at the rate at which the training rows' values change
 BLANK = "filled in the training rows and blank in most test rows"
@@ -33,9 +34,12 @@ def find_unusable(probe: Probe, config: Config) -> list[Finding]:
     names = [name for name in names if name not in blank]
     anchor = config.cv.time or config.cv.group
     stuck = [name for name in names if _is_placeholder(probe, name) and not _follows(probe, name, anchor)]
-    findings += left_out(stuck, "varied in the training rows and the same in every test row")
-    counters = [name for name in names if name not in stuck and _numbers_sorted_rows(probe, name)]
-    findings += left_out(counters, "only a row number in a file that is sorted by its target")
+    if not config.cv.time:  # a later period may really have no snow
+        filled_in = [name for name in names if name not in stuck and _is_filled_in(probe, name)]
+        stuck += [name for name in filled_in if not _follows(probe, name, anchor)]
+    findings += left_out(stuck, "varied in the training rows and the same in all or nearly all test rows")
+    counters = [name for name in names if name not in stuck and _is_counter(probe, name)]
+    findings += left_out(counters, "only a row number in a file that is sorted by something else")
     return findings
 
 
@@ -63,6 +67,18 @@ def _is_placeholder(probe: Probe, name: str) -> bool:
     return bool(np.mean(train == test[0]) < RARE) and _is_constant(probe.column(name).iloc[probe.test_rows])
 
 
+def _is_filled_in(probe: Probe, name: str) -> bool:
+    """Whether an amount, which may often be 0 in any case, has one value in nearly all test rows."""
+    if probe.kinds[name] != "number" or len(probe.test) < MIN_TEST_ROWS:
+        return False
+    codes = probe.codes(name)
+    train, test = np.split(codes, [len(probe.train)])
+    filler = np.bincount(test + 1).argmax() - 1
+    if np.mean(test == filler) < NEARLY_ALL or train.max() < MANY_VALUES:
+        return False
+    return is_lost(*np.split((codes != filler) & (codes >= 0), [len(probe.train)]))
+
+
 def _follows(probe: Probe, name: str, anchor: str | None) -> bool:
     """Whether the test rows may agree only because they are of one period or group, which `anchor` names."""
     if anchor is None:
@@ -80,8 +96,8 @@ def _is_constant(values: pd.Series) -> bool:
     return values.nunique() == 1
 
 
-def _numbers_sorted_rows(probe: Probe, name: str) -> bool:
+def _is_counter(probe: Probe, name: str) -> bool:
     if probe.kinds[name] != "number":
         return False
     train, test = np.split(probe.sample[name].to_numpy(), [len(probe.train)])
-    return bool((np.diff(train) > 0).all() and test.min() > train.max()) and is_sorted_by_target(probe, name)
+    return bool((np.diff(train) > 0).all() and test.min() > train.max()) and numbers_sorted_rows(probe, name)
