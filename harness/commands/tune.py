@@ -230,7 +230,11 @@ class _Search:
         self.study.tell(suggestion, excess)
 
     def winners(self) -> list[dict[str, Any]]:
-        """For each fold the point that the other folds favour, and last the best over all folds."""
+        """For each fold the point that the other folds favour, and last the best over all folds.
+
+        A backtest asks only the earlier ones, so the earliest keeps the model's own settings.
+        """
+        backtested = self.experiment.config.cv.backtested
         if not (complete := self.study.get_trials(False, [TrialState.COMPLETE])):
             raise HarnessError(
                 "No setting was tried in full. " + (self.errors[-1] if self.errors else "Allow more time.")
@@ -238,10 +242,16 @@ class _Search:
 
         def best_without(fold: int | None) -> FrozenTrial:
             eligible = [each for each in complete if fold not in each.user_attrs["gates"]] or complete
-            return min(
-                eligible,
-                key=lambda each: sum(x for f, x in enumerate(each.user_attrs["losses"]) if f != fold),
-            )
+            asked = [other for other in range(len(self.splits)) if other != fold]
+            if backtested:
+                asked = asked[:fold]
+            return min(eligible, key=lambda each: sum(each.user_attrs["losses"][other] for other in asked))
 
         best = map(best_without, [*range(len(self.splits)), None])
-        return [each.params | ({"rounds": r} if (r := each.user_attrs["rounds"]) else {}) for each in best]
+        points = []
+        for fold, each in enumerate(best):
+            point = {} if backtested and fold == 0 else dict(each.params)
+            if each.user_attrs["rounds"]:
+                point["rounds"] = each.user_attrs["rounds"]
+            points.append(point)
+        return points

@@ -199,3 +199,13 @@ def test_a_folder_that_drops_the_date_and_picks_features_still_forecasts(toy):
     settings = {"drop": ["date", "shop"], "features": ["past_y_every_7_mean_4"]}
     run = create(toy, sales(100), cv={"time": "date", "folds": 2}, **settings).run()
     assert len(scores(run)) == 6 and error(run, toy) < 0.06
+
+
+def test_tuning_leaves_the_earliest_backtest_as_it_was(toy):
+    create(toy, sales(100), models=["history_lightgbm"], cv={"folds": 3})
+    run = harness.tune("toy", "history_lightgbm", trials=1, workspace=toy.workspace, quiet=True).run
+    plain = predictions_of(run, "history_lightgbm", toy.workspace).mean_oof[:, 0]
+    tuned = predictions_of(run, "history_lightgbm_tuned", toy.workspace).mean_oof[:, 0]
+    earliest = np.flatnonzero(np.isfinite(plain))[: 14 * 6]
+    np.testing.assert_array_equal(tuned[earliest], plain[earliest])
+    assert (tuned[-14:] != plain[-14:]).all()
