@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from harness_plugins.features.generated import scout
 from harness_plugins.target_means import TargetMeans
@@ -15,6 +16,7 @@ SEARCH_ROWS = 100_000
 MOST_DISTINCT = 0.7  # of the rows; a column with more values has too few rows to each
 EXTENDED_PAIRS = 4  # the best pairs are tried with every third column
 SEARCH_SMOOTHING = 5
+CODE_LEVELS = 20  # trees tell fewer apart by themselves
 # In standard errors: what a key must explain alone, and of what the keys before it have left.
 ALONE = 3.0
 AFTER_OTHERS = 2.0
@@ -54,8 +56,11 @@ class BestKeys(TargetMeans):
         ranked, errors = scout(frame, values[::step], self.random_state)
         search = _Search(frame, ranked, errors, self.candidates)
         # A category has its own target mean and count already.
-        given = [key for key in search.groups if len(key) == 1 and frame[key[0]].dtype.kind not in "fM"]
-        averaged = search.best_means(self.keep, given)
+        categories = {(name,) for name in frame if frame[name].dtype.kind not in "fM"}
+        given = [key for key in search.groups if key in categories]
+        # A key takes a column for each class, which only codes repay.
+        most = self.keep // (min(values.shape[1], 2) if search.has_codes else values.shape[1])
+        averaged = search.best_means(most, given)
         self.counted_ = search.best_counts(self.counts, given) if self.counts and search.has_codes else []
         return averaged
 
@@ -134,7 +139,7 @@ class _Search:
             if 0 < group.max() < MOST_DISTINCT * len(frame):
                 self._try((name,), group)
         codes = self._best(list(self.groups))
-        self.has_codes = bool(codes)
+        self.has_codes = any(_even_levels(self.groups[key]) >= CODE_LEVELS for key in codes)
         kept = list(dict.fromkeys([*codes[: width // 2], *self.groups]))[:width]
         self.groups = {key: self.groups[key] for key in [*kept, *codes]}
         return [name for (name,) in kept]
@@ -158,6 +163,11 @@ class _Search:
         others = (np.bincount(group) - 1 + SEARCH_SMOOTHING).astype(np.float32)[group]
         sums = [np.bincount(group, column).astype(np.float32)[group] for column in self.errors.T]
         return (np.column_stack(sums) - self.errors) / others[:, None]
+
+
+def _even_levels(group: np.ndarray) -> float:
+    """The number of equally common values that would have the same entropy."""
+    return float(np.exp(special.entr(np.bincount(group) / len(group)).sum()))
 
 
 def _agreement(correction: np.ndarray, errors: np.ndarray) -> float:

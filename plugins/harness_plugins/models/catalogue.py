@@ -24,6 +24,10 @@ from harness_plugins.models.smooth import Smooth
 
 RAMPS_UP_TO_COLUMNS = 150
 GENERATED_UP_TO_CELLS = 50_000_000
+# A boosting round reads rows x columns x outputs.
+CHEAP_ROUND_CELLS = 3_000_000
+COSTLY_ROUND_CELLS = 20_000_000
+COSTLY_ROUND_COLUMNS = 0.3  # the share that each class's tree then reads
 # A round grows a tree per class, so beyond this many classes boosters take fewer, longer steps.
 STRIDE_CLASSES, MAX_STRIDE = 8, 3
 
@@ -48,11 +52,16 @@ def harness_models(competition: Competition) -> list[Model]:
     if is_for_forecasters_alone(competition):
         on = []
     stride = min(max(len(target.outputs) for target in task.targets) / STRIDE_CLASSES, MAX_STRIDE)
+    round_cells = rows * max(columns, 1) * len(task.outputs)
     for name, settings in SETTINGS.items():
         sized = {key: value[size] if isinstance(value, tuple) else value for key, value in settings.items()}
         if stride > 1 and "max_rounds" in sized:
             sized["learning_rate"] *= stride**0.5
-            sized |= {key: int(sized[key] / stride) for key in ("min_rounds", "max_rounds") if key in sized}
+            sized["max_rounds"] = int(sized["max_rounds"] / stride)
+        if "min_rounds" in sized:  # a booster whose rounds are costly takes no more than it needs
+            sized["min_rounds"] = int(sized["min_rounds"] * min(1, CHEAP_ROUND_CELLS / round_cells))
+            if round_cells > COSTLY_ROUND_CELLS and task.kind == "multiclass":
+                sized["feature_fraction"] = COSTLY_ROUND_COLUMNS
         models[name].estimator.set_params(**sized)
     for model in models.values():
         if task.metric.quantile != 0.5 and isinstance(model.estimator, LightGBM):
