@@ -4,6 +4,7 @@ They never stay in `sys.modules`. So each run sees them as they are on disk, two
 have a `helpers.py`, and cloudpickle stores their code with a model instead of a reference to it.
 """
 
+import ast
 import copyreg
 import importlib.util
 import io
@@ -20,7 +21,7 @@ import cloudpickle
 
 from harness.base.environment import is_library, places
 from harness.base.errors import HarnessError, InputError, describe
-from harness.base.reads import recorded_in
+from harness.base.reads import note_named, recorded_in
 from harness.base.references import globals_named_in_text
 
 UNPICKLED_CODE = "<dynamic-code>"  # what cloudpickle puts for a function's file
@@ -52,7 +53,9 @@ class Importer:
         assert spec is not None and spec.loader is not None
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         # Compiled here because a cached .pyc cannot tell apart two edits within one second.
-        exec(compile(file.read_bytes(), str(file), "exec"), vars(module))
+        source = ast.parse(file.read_bytes(), str(file))
+        note_named(file, source)
+        exec(compile(source, str(file), "exec"), vars(module))
         return module
 
     def forget(self) -> None:

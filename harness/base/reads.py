@@ -1,5 +1,6 @@
 """Which files plugins open, wherever those are, as Python's audit events tell."""
 
+import ast
 import os
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from typing import Any
 from harness.base.environment import PACKAGE, is_library
 
 NOT_STORAGE = ("/proc/", "/sys/", "/dev/")
+LEVELS_TO_WORKSPACE = 3  # from competitions/NAME/plugin.py
 
 _records: list[set[Path]] = []  # the innermost is the current run's
 
@@ -38,6 +40,18 @@ def note_read(file: Path) -> None:
     """The current run depends on `file`."""
     for files in _records:
         files.add(file.absolute())
+
+
+def note_named(plugin: Path, source: ast.Module) -> None:
+    """Native code, such as a Parquet reader, opens files unheard. So a file counts if a plugin names it."""
+    constants = (node.value for node in ast.walk(source) if isinstance(node, ast.Constant))
+    texts = {text for text in constants if isinstance(text, str)}
+    texts |= {text.replace("~", str(Path.home()), 1) for text in texts if text.startswith("~/")}
+    starts = [Path.cwd(), *plugin.absolute().parents[:LEVELS_TO_WORKSPACE]]
+    folders = {*starts, *filter(os.path.isdir, (start / text for start in starts for text in texts))}
+    names = [text for text in texts if Path(text).suffix]
+    for file in filter(os.path.isfile, (folder / name for folder in folders for name in names)):
+        note_read(file)
 
 
 def read_so_far() -> list[Path]:

@@ -4,6 +4,7 @@ import os
 import sys
 import zipfile
 
+import pandas as pd
 import pytest
 from conftest import statuses, toy_table
 
@@ -135,6 +136,22 @@ def test_a_file_that_a_feature_reads_from_anywhere_is_noticed(curved):
     for power in "121":
         write(file, power)
         assert (curved.run(models=["on_feature"]).cv_score < 0.2) == (power == "2")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def bend(rows): return rows.b ** pd.read_parquet(HERE.parents[1] / 'kept' / 'k.parquet').k[0]",
+        "K = pd.read_parquet('FILE').k[0]\ndef bend(rows): return rows.b ** K",
+    ],
+)
+def test_a_file_that_native_code_reads_from_elsewhere_is_noticed(curved, code):
+    file = curved.workspace / "kept" / "k.parquet"
+    file.parent.mkdir()
+    curved.plugin(PLUGIN.format(code=code.replace("FILE", file.as_posix())))
+    for power in (1, 2):
+        pd.DataFrame({"k": [power]}).to_parquet(file)
+        assert (curved.run(models=["on_feature"]).cv_score < 0.2) == (power == 2)
 
 
 def test_a_notebooks_constant_is_noticed_through_eval(curved):
