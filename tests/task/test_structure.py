@@ -263,14 +263,22 @@ def test_rows_of_few_values_agree_by_chance(toy):
     assert chosen(toy) == {}
 
 
+@pytest.mark.parametrize("digits", ["%.12g", "%.4f"])
 @pytest.mark.parametrize("copied", [slice(0, 500), slice(500, 600)])
-def test_extra_rows_that_copy_training_or_test_rows_never_train(toy, copied):
+def test_extra_rows_that_copy_training_or_test_rows_never_train(toy, copied, digits):
     table = table_of()
     create(toy, table[:800], files={"extra": ["more.csv"]})
     again = pd.concat([table[copied], table[800:]]).drop(columns=["id", "colour"])
-    again.to_csv(toy.data / "more.csv", index=False, float_format="%.12g")
+    again.to_csv(toy.data / "more.csv", index=False, float_format=digits)
     assert chosen(toy) == {"screen_extra": True}
     assert plan_of(toy).extra.tolist() == list(500 + len(table[copied]) + np.arange(400))
+
+
+def test_rounded_extra_rows_are_not_taken_for_copies(toy):
+    table = table_of()
+    create(toy, table[:800], files={"extra": ["more.csv"]})
+    table[800:].round(1).to_csv(toy.data / "more.csv", index=False)
+    assert chosen(toy) == {}
 
 
 def test_a_run_s_own_predictions_as_extra_rows_bring_no_gain(toy):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+MOST_DECIMALS = 10
 
 
 def describing_columns(train: pd.DataFrame, others: Sequence[pd.DataFrame]) -> list[str]:
@@ -25,6 +26,17 @@ def is_counter(values: pd.Series, rows: int) -> bool:
         if not np.ptp(array) < 2 * rows or (array % 1).any():
             return False
     return values.dtype.kind != "M" and values.is_unique
+
+
+def rounded_to(values: pd.Series, train: pd.Series) -> int | None:
+    """The decimals of another file's column, if it has fewer than the train file's."""
+    if values.dtype.kind != "f":
+        return None
+    ours, theirs = train.dropna().to_numpy(), values.dropna().to_numpy()
+    for decimals in range(MOST_DECIMALS):
+        if np.array_equal(theirs.round(decimals), theirs):
+            return None if np.array_equal(ours.round(decimals), ours) else decimals
+    return None
 
 
 def chance_of_agreeing(codes: np.ndarray) -> float:

@@ -11,7 +11,13 @@ from harness.frames.columns import tidy_column
 from harness.frames.loading import read_columns
 from harness.frames.sampling import pick, pick_each, read_rows_at
 from harness.reading.dataset import Dataset, Kind
-from harness.task.structure.identity import chance_of_agreeing, describing_columns, is_counter, row_codes
+from harness.task.structure.identity import (
+    chance_of_agreeing,
+    describing_columns,
+    is_counter,
+    rounded_to,
+    row_codes,
+)
 from harness.task.task import Labels, Task
 
 SAMPLE_ROWS = 5000  # of the training rows, and as many of the test rows
@@ -82,12 +88,22 @@ class Probe:
         return self._codes[name]
 
     @cached_property
+    def _extra(self) -> pd.DataFrame:
+        """A sample of the extra rows."""
+        if not len(self.extra_rows) or not self._own_kinds:
+            return pd.DataFrame()
+        return read_rows_at(self.dataset.paths, pick(self.extra_rows, SAMPLE_ROWS), list(self._own_kinds))
+
+    def _as_compared(self, name: str, values: pd.Series) -> pd.Series:
+        """An extra file may hold the same rows with fewer decimals."""
+        decimals = rounded_to(self._extra[name], self.train[name]) if name in self._extra else None
+        return values if decimals is None else values.round(decimals)
+
+    @cached_property
     def _describing(self) -> list[str]:
         """The columns in which copies agree, most varied first. No setting changes them, or the folds."""
         names = [name for name, kind in self.kinds.items() if kind != "id"]
-        others = [self.test[names]]
-        if len(self.extra_rows) and names:
-            others.append(read_rows_at(self.dataset.paths, pick(self.extra_rows, SAMPLE_ROWS), names))
+        others = [self.test[names], self._extra.reindex(columns=names)]
         names = [
             name for name in describing_columns(self.train[names], others) if not self._counts_rows(name)
         ]
@@ -103,13 +119,14 @@ class Probe:
     @cached_property
     def copies(self) -> np.ndarray:
         """By row key, a number that a row shares with its copies."""
-        codes = row_codes(map(self.column, self._describing))
+        codes = row_codes(self._as_compared(name, self.column(name)) for name in self._describing)
         return np.arange(self.dataset.rows) if codes is None else codes
 
     @cached_property
     def chance_of_copy(self) -> float:
         """How often a row would equal some labelled row, if its columns were independent."""
-        chances = [chance_of_agreeing(self.codes(name)) for name in self._describing]
+        columns = (self._as_compared(name, self.sample[name]) for name in self._describing)
+        chances = [chance_of_agreeing(values.array.factorize()[0]) for values in columns]
         return min(1.0, math.prod(chances) * self.dataset.labelled_rows)
 
     def column(self, name: str) -> pd.Series:
