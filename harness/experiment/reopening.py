@@ -33,6 +33,12 @@ def reopened(
     kept["cv"] = then.cv.model_copy(update={"auto": False})
     kept["classes"] = then.classes or _stored_classes(store, run)
     changes = {"ensemble": _for_blending(request.config.ensemble)} | (settings or {}) | kept
+    # Release 0.1.0 repaired no values, and numbered the rows unless `id` was set.
+    is_released = "harness" not in run.keys
+    if is_released or not then.repair:
+        changes["repair"] = False
+    if then.id == [] or (is_released and then.id is None):
+        changes["id"] = []
     with open_experiment(replace(request, config=request.config.model_copy(update=changes))) as experiment:
         if experiment.plan_key != run.keys["plan"]:
             raise InputError(

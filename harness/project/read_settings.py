@@ -34,7 +34,7 @@ class SubmissionSettings(Section):
 
 
 class ReadSettings(Section):
-    id: str | list[str] | None = None  # the columns of a list stay features
+    id: str | list[str] | None = None  # the columns of a list stay features; an empty one numbers the rows
     target: str | list[str]
     test_rows: Literal["unlabelled", "sample"] | None = None  # where they are, if there is no test file
     submission: SubmissionSettings = SubmissionSettings()
@@ -42,6 +42,7 @@ class ReadSettings(Section):
     columns: list[str] | None = None
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
+    repair: bool = True  # whether levels, stand-ins for blanks and centuries are put right
     types: dict[str, Literal["number", "category", "text", "date"]] = {}
     date_formats: dict[str, str] = {}
 

@@ -60,8 +60,8 @@ def read_dataset(files: DataFiles, settings: ReadSettings, directory: Path) -> D
             categories=[name for name in kinds if kinds[name] == "category"],
             numbers=[name for name in kinds if kinds[name] == "number" and name not in declared],
         )
-        last_years = _repair(parts, rows.conversions(), inspection, rows.test)
-        levels = inspection.usual_levels()
+        last_years = _repair(parts, rows.conversions(), inspection, rows.test) if settings.repair else {}
+        levels = inspection.usual_levels() if settings.repair else {}
         table_kinds = {}
         for name, source in tables.items():
             table_kinds[name], losses = _write_table(
@@ -121,15 +121,14 @@ def read_rows(path: Path, dataset: Dataset, settings: ReadSettings) -> pa.Table:
         part, dataset.kinds, (), settings, Habits(formats["decimal"], formats["dates"])
     )
     settle_doubts(part, conversion, settings, retypable=False)
-    if parts or (formats.get("has_id", settings.id) and id_name in part.columns):
+    if parts or (formats["has_id"] and id_name in part.columns):
         tables = with_ids(part, batches, conversion, id_name, parts)
     else:
         tables = with_row_numbers(batches, conversion, id_name)
-    # A dataset of release 0.1.0 has no repairs, and its models were fitted without them.
-    last_years = formats.get("last_years", {})
+    last_years = formats["last_years"]
     repairs = Repairs(
-        levels=formats.get("levels", {}),
-        sentinels=formats.get("sentinels", {}),
+        levels=formats["levels"],
+        sentinels=formats["sentinels"],
         last_years={name: last_years[name] for name in conversion.short_years if name in last_years},
     )
     return repairs.apply(pa.concat_tables(tables))
@@ -201,5 +200,6 @@ def _write_table(
         return (pa.table(conversion.convert(batch)) for batch in part.batches())
 
     notes = write_parts({path: part}, conversions, tables, settings)
-    _repair({path: part}, conversions(), inspection)
+    if settings.repair:
+        _repair({path: part}, conversions(), inspection)
     return kinds(), notes

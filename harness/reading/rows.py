@@ -37,10 +37,10 @@ class Rows:
         train = open_train(files, settings)
         _require_labels(train, files, settings)
         sample = None
-        if files.sample and (not settings.id if files.test else settings.test_rows):
+        if files.sample and (settings.id is None if files.test else settings.test_rows):
             sample = read_sample(files.sample, settings)
         train, test = divide(files, settings, train, sample)
-        if sample and test and not settings.id:
+        if sample and test and settings.id is None:
             settings = settings.model_copy(update={"id": find_id(sample, train, test, settings.targets)})
         self.columns = columns = train_columns(train, test, settings)
         self._settings = settings

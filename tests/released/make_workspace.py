@@ -60,6 +60,12 @@ target = "sold"
 metric = "rmse"
 models = ["linear", "lightgbm"]
 """
+# No `id` and no `positive`.
+PETS = """\
+target = "kind"
+metric = "auc"
+models = ["linear"]
+"""
 
 
 def harness(*arguments):
@@ -68,14 +74,14 @@ def harness(*arguments):
     return json.loads(done.stdout)
 
 
-def write_competition(name, settings, table, target, test_rows):
+def write_competition(name, settings, table, target, test_rows, id_name="id"):
     data = WORKSPACE / "competitions" / name / "data"
     data.mkdir(parents=True)
     (data.parent / "competition.toml").write_text(settings)
     answers = table[-test_rows:]
     table[:-test_rows].to_csv(data / "train.csv", index=False)
     answers.drop(columns=target).to_csv(data / "test.csv", index=False)
-    answers[["id"]].assign(**{target: 0}).to_csv(data / "sample_submission.csv", index=False)
+    answers[[id_name]].assign(**{target: 0}).to_csv(data / "sample_submission.csv", index=False)
 
 
 def make_churn(random, stand_in):
@@ -126,6 +132,19 @@ def make_sales(random):
     return runs
 
 
+def make_pets(random):
+    """The release took `row` for a feature, `dog` for the positive class, and the test file as written."""
+    table = pd.DataFrame({"row": np.r_[1:121, 1:41], "mass": random.normal(size=160).round(2)})
+    table["coat"] = random.choice(["long", "short"], 160)
+    table["kind"] = np.where(
+        table.mass + (table.coat == "long") + random.normal(size=160) > 0.5, "cat", "dog"
+    )
+    table.loc[120:, "coat"] = table.coat.str.upper()
+    table.loc[150:, "mass"] = -99
+    write_competition("pets", PETS, table, "kind", test_rows=40, id_name="row")
+    return {"pets": harness("run", "pets")}
+
+
 def pack(runs):
     private = [os.fsencode(path) for path in (CHECKOUT, sys.prefix, f"{Path.home()}/")]
     files = [file for file in sorted(WORKSPACE.rglob("*")) if file.is_file() and file.suffix != ".lock"]
@@ -147,7 +166,7 @@ def main():
         import kaggle_stand_in
 
         random = np.random.default_rng(0)
-        pack(make_churn(random, kaggle_stand_in) | make_sales(random))
+        pack(make_churn(random, kaggle_stand_in) | make_sales(random) | make_pets(random))
     finally:
         shutil.rmtree(NEUTRAL)
 

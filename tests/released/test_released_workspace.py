@@ -25,7 +25,8 @@ class Released:
         return json.loads((self.workspace / "runs.json").read_text())[name]
 
     def record(self, name):
-        return self.store("sales" if name in SALES_RUNS else "churn").load_run(self.id(name))
+        competition = dict.fromkeys(SALES_RUNS, "sales") | {"pets": "pets"}
+        return self.store(competition.get(name, "churn")).load_run(self.id(name))
 
     def store(self, competition):
         return Store(find_competition(competition, self.workspace))
@@ -114,6 +115,18 @@ def test_its_runs_predict_what_they_submitted_or_say_how_far_off_they_are(releas
     assert np.allclose(values, submitted, atol=1e-3) or "not exactly" in capsys.readouterr().err
     assert np.abs(values - submitted).mean() < 0.1 * submitted.std()
     assert released.store("churn").latest_id() == released.id("blend")
+
+
+def test_a_run_keeps_the_ids_the_positive_class_and_the_values_that_it_had(released):
+    run = released.record("pets")
+    submitted = pd.read_csv(run.submission).kind
+    exported = released.call("export", "pets", released.workspace / "out")
+    assert pd.read_csv(exported.files["folds"]).columns[0] == "id"
+    assert np.allclose(predicted(released, "pets"), submitted)
+    blend = released.call("blend", "pets")
+    assert np.allclose(pd.read_csv(blend.submission).kind, submitted)
+    rows = released.workspace / "competitions" / "pets" / "data" / "test.csv"
+    assert np.allclose(released.call("predict", "pets", rows, run=blend.run).kind, submitted)
 
 
 def test_a_run_whose_feature_was_edited_since_is_not_refitted_as_something_else(released):
