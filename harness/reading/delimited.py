@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import cached_property, reduce
 from itertools import islice
@@ -14,7 +14,16 @@ import pyarrow.compute as pc
 from harness.base.errors import InputError, describe
 from harness.reading.cells import without_nan
 from harness.reading.database import connect, literal
-from harness.reading.header import QUOTED, Expected, column_names, find_start, first_records, records, tabbed
+from harness.reading.header import (
+    QUOTED,
+    Expected,
+    Record,
+    column_names,
+    find_start,
+    first_records,
+    records,
+    tabbed,
+)
 from harness.reading.limits import MAX_LINE_BYTES, check_width
 from harness.reading.sources import Batches, Source, batch_rows
 from harness.reading.strings import trimmed
@@ -35,6 +44,7 @@ class TextSource(Source):
         self._row_bytes = sum(len(record.text) for record in head) // len(head)
         self._start = start = find_start(head, expected)
         self.path = file.path
+        self._is_mended = False
         self.has_header = start.is_header
         cells = self._first_cells()
         self.unnamed = self.has_header and not cells[0]
@@ -42,38 +52,54 @@ class TextSource(Source):
         super().__init__(file.path, [name for name in self.header if name])
 
     def batches(self) -> Batches:
-        header = self.header[: self.header.index(self.names[-1]) + 1]  # the parser lets blank cells follow
+        header = self._filled_header
         rows = batch_rows(self._row_bytes + 4 * len(header), len(header))
         parsed = kept = 0
-        decimals = None
-        while decimals != self.decimals:  # whenever they change, the parser starts again where it was
-            decimals = self.decimals
-            types = ["DOUBLE" if name in decimals else "VARCHAR" for name in header]
+        way = None
+        # Whenever the way to parse changes, the parser starts again where it was.
+        while way != (self.decimals, self._plain_file):
+            way = (self.decimals, self._plain_file)
+            types = ["DOUBLE" if name in self.decimals else "VARCHAR" for name in header]
             with closing(self._parsed(self._plain_file, types, rows, self.has_header, skip=parsed)) as chunks:
                 for chunk in chunks:
                     batch = self._fitted(chunk, kept)
                     parsed += chunk.num_rows
                     kept += batch.num_rows
                     yield batch
-                    if decimals != self.decimals:
+                    if way != (self.decimals, self._plain_file):
                         break
 
     def places(self, rows: Sequence[int]) -> list[str]:
-        blank = re.compile(rf'(\s|""|{re.escape(self.separator)})*')
-        with closing(self._file.lines()) as lines:
-            below = (each for each in records(lines) if each.line >= self._start.line + self.has_header)
-            filled = islice((each.line for each in below if not blank.fullmatch(each.text)), max(rows) + 1)
+        with closing(self._records()) as every:
+            below = islice(every, self.has_header, None)
+            filled = islice((each.line for each in below if not self._is_blank(each)), max(rows) + 1)
             found = {row: line for row, line in enumerate(filled) if row in rows}
         return [f"line {found[row]}" if row in found else f"row {row + 1}" for row in rows]
+
+    @property
+    def _filled_header(self) -> list[str]:
+        """Up to the last name. The parser lets blank cells follow."""
+        return self.header[: self.header.index(self.names[-1]) + 1]
 
     @cached_property
     def _plain_file(self) -> Path:
         skip = self._start.line - 1
-        return (
-            self._file.copy(map(tabbed, self._file.lines(skip)))
-            if self._start.spaced
-            else self._file.plain(skip)
-        )
+        if self._start.spaced:
+            return self._file.copy(map(tabbed, self._file.lines(skip)))
+        return self._file.plain(skip)
+
+    def _records(self) -> Generator[Record, None, None]:
+        with closing(self._file.lines()) as lines:
+            yield from (record for record in records(lines) if record.line >= self._start.line)
+
+    def _is_blank(self, record: Record) -> bool:
+        return bool(re.fullmatch(rf'(\s|""|{re.escape(self.separator)})*+', record.text))
+
+    def _mended(self, record: Record) -> str:
+        """The parser refuses an empty row of another width than the table's, and a last cell of spaces."""
+        if record.text != "\n" and self._is_blank(record):
+            return self.separator * (len(self._filled_header) - 1) + "\n"
+        return record.text.removesuffix("\n").rstrip(" ") + "\n"
 
     def _first_cells(self) -> list[str]:
         """The cells of the table's first line, whose separator holds for all."""
@@ -110,17 +136,25 @@ class TextSource(Source):
             OSError,
             pa.ArrowException,
         ) as error:
-            if "DOUBLE" not in types:
-                raise InputError(self._explained(error)) from None
-            self.decimals = frozenset()  # only the text can show what is wrong
+            if "DOUBLE" in types:
+                self.decimals = frozenset()  # only the text can show what is wrong
+                return
+            record = self._culprit(error)
+            is_past_mending = self._mended(record).removesuffix("\n") == record.text.removesuffix("\n")
+            if is_past_mending or self._is_mended or self._start.spaced or record.line == self._start.line:
+                raise InputError(self._explained(error, record.line)) from None
+            self._plain_file = self._file.copy(map(self._mended, self._records()))
+            self._is_mended = True
 
-    def _explained(self, error: Exception) -> str:
-        """The parser's complaint in the user's terms. It counts rows, where the user counts lines."""
-        if not (row := re.search(r"on Line: (\d+)", str(error))):
-            return f"{self.path} cannot be read as a table: {describe(error)}"
-        with closing(self._file.lines()) as lines:  # raises for a line that is too long or does not decode
-            starts = (record.line for record in records(lines) if record.line >= self._start.line)
-            line = next(islice(starts, int(row[1]) - 1, None), row[1])
+    def _culprit(self, error: Exception) -> Record:
+        """What the parser complains of. It counts rows, where the user counts lines."""
+        if row := re.search(r"on Line: (\d+)", str(error)):
+            with closing(self._records()) as every:  # raises for a line that is too long or does not decode
+                for record in islice(every, int(row[1]) - 1, None):
+                    return record
+        raise InputError(f"{self.path} cannot be read as a table: {describe(error)}") from None
+
+    def _explained(self, error: Exception, line: int) -> str:
         if cells := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", str(error)):
             found = "1 cell" if cells[2] == "1" else f"{cells[2]} cells"
             return (

@@ -75,7 +75,7 @@ def records(lines: Iterable[str]) -> Iterator[Record]:
     """The lines, joined where they break inside quotes."""
     pending: list[str] = []
     for number, line in enumerate(lines, 1):
-        is_open = "" in QUOTED.findall('"' + line if pending else line)
+        is_open = "" in QUOTED.findall('"' + line if pending else line) if '"' in line else bool(pending)
         pending.append(line)
         if not is_open:
             yield Record(number + 1 - len(pending), "".join(pending))

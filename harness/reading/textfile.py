@@ -12,13 +12,10 @@ from pathlib import Path
 from typing import IO
 
 from harness.base.errors import InputError
-from harness.reading.header import QUOTED
 from harness.reading.limits import MAX_LINE_BYTES
 from harness.reading.streams import PACKINGS, open_bytes
 
 BLOCK = 1 << 20
-COPY_BELOW_BYTES = 30 << 20
-SPACES = re.compile(r"\n[ \t]+(?=\n|\Z)")
 
 
 class TextFile:
@@ -51,20 +48,20 @@ class TextFile:
                 ) from None
 
     def plain(self, skip: int) -> Path:
-        """The lines after the first `skip`, unpacked, in UTF-8 and with one kind of line end.
+        """The lines after the first `skip`, unpacked, in UTF-8 and with plain line ends.
 
-        A large file that is so already is not copied.
+        A file that is so already is not copied.
         """
         as_stored = self._content is None and self.path.suffix.casefold() not in PACKINGS
-        is_large = as_stored and self.path.stat().st_size > COPY_BELOW_BYTES
-        if is_large and self._is_utf8 and not skip and not _mixes_line_ends(self.path):
-            return self.path
+        if as_stored and self._is_utf8 and not skip:
+            with self.path.open("rb") as stream:
+                if not any(b"\r" in block for block in iter(partial(stream.read, BLOCK), b"")):
+                    return self.path
         try:
             with self._open() as text:
                 for _ in range(skip):
                     text.readline()
-                blocks = iter(lambda: text.read(BLOCK) + text.readline(MAX_LINE_BYTES), "")
-                return self.copy(map(_without_lines_of_spaces, blocks))
+                return self.copy(iter(partial(text.read, BLOCK), ""))
         except UnicodeError:
             deque(self.lines(), maxlen=0)  # raises, with the line
             raise
@@ -91,25 +88,3 @@ class TextFile:
                 ) from None
             with text:
                 yield text
-
-
-def _mixes_line_ends(path: Path) -> bool:
-    with path.open("rb") as stream:
-        if not any(b"\r" in block for block in iter(partial(stream.read, BLOCK), b"")):
-            return False
-        stream.seek(0)
-        return (
-            sum(block.count(b"\r") - block.count(b"\n") for block in iter(partial(stream.read, BLOCK), b""))
-            != 0
-        )
-
-
-def _without_lines_of_spaces(block: str) -> str:
-    """The parser would take such a line for a row that is too short. Inside quotes it stays."""
-    if not SPACES.search(block):
-        return block
-    return re.sub(
-        f"{QUOTED.pattern}|{SPACES.pattern}",
-        lambda found: found[0] if found[1] else found[0].rstrip(" \t"),
-        block,
-    )

@@ -19,7 +19,7 @@ from kaggle_stand_in import zipped
 
 from harness.base.errors import InputError
 from harness.project.read_settings import ReadSettings
-from harness.reading import limits, sources, textfile
+from harness.reading import limits, sources
 from harness.reading.ingest import read_dataset
 from harness.reading.locate import locate
 from harness.reading.text import read_text, require_plain_csv
@@ -64,6 +64,9 @@ SAVED_AS = {
     "comments": "# Exported: today, at noon\n# Source: here\n" + CLEAN,
     "separator hint": "sep=;\n" + separated(";"),
     "empty rows": f"\n{HEADER}\n\n,,,\n{ROWS}  \n,,,\n\n",
+    "short empty rows": f'{HEADER}\n,\n{ROWS}"",\n\t\n , ',
+    "long empty row": f"{HEADER}\n , , , , , \n{ROWS}",
+    "trailing separator and space": HEADER + "\n" + ROWS.replace("\n", ", \n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator on rows": HEADER + "\n" + ROWS.replace("\n", ",\n"),
     "trailing separator on the header": HEADER + ",\n" + ROWS,
@@ -123,6 +126,7 @@ def test_another_encoding_must_be_named(tmp_path, encoding):
 
 BROKEN = {
     "short row": (b"7,a\n8,a,0\n", "line 102 has 2 cells where the table has 3"),
+    "short row after empty ones": (b",\n \n7,a\n", "line 104 has 2 cells"),
     "long row": (b"7,a,b,0\n", "line 102 has 4 cells"),
     "open quote": (b'7,a,"0\n8,b,1\n', "line 102 opens a quote"),
     "open quote in the last cell": (b'7,a,"0\n', "line 102 opens a quote"),
@@ -192,11 +196,20 @@ def test_any_cells_are_read_as_written_across_blocks(tmp_path_factory, rows, sep
     ]
 
 
-@pytest.mark.parametrize("way", ["CRLF", "CR", "mixed line ends", "byte-order mark and quotes", "title"])
-def test_a_file_too_large_to_copy_reads_alike(tmp_path, monkeypatch, way):
-    monkeypatch.setattr(textfile, "COPY_BELOW_BYTES", 0)
-    saved(tmp_path, "id,y\n9,z\n", "a1.csv")
-    assert read_text(saved(tmp_path, SAVED_AS[way], "a[1]'.csv"), ["id"]).to_pydict() == TABLE
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("empty", [",", "  ", ",,,"])
+def test_a_late_empty_row_costs_no_other_row_and_no_line_of_a_cell(tmp_path, monkeypatch, empty, line_end):
+    monkeypatch.setattr(sources, "BATCH_BYTES", 20_000)
+    note = f"one\n{empty}\ntwo"
+    lines = [f'{row}.5,{row},"{note}",{row % 2}\n' for row in range(6000)]
+    for position, line in {10: ",,,", 20: "", 5000: empty, 5500: empty}.items():
+        lines[position] += line + "\n"
+    saved(tmp_path, "x,id,note,y\n1,2,3,4\n", "a1.csv")
+    path = saved(tmp_path, "".join(["x,id,note,y\n", *lines]).replace("\n", line_end), "a[1]'.csv")
+    dataset = read_dataset(locate(path, SETTINGS, tmp_path), SETTINGS, tmp_path / "dataset")
+    table = pq.read_table(dataset.paths[0])
+    assert table["x"].to_pylist() == [row + 0.5 for row in range(6000)]
+    assert table["note"].unique().to_pylist() == [note]
 
 
 def test_a_workbook_reads_as_its_first_sheet(tmp_path):
