@@ -13,8 +13,8 @@ from harness.reading import keys
 from harness.reading.cells import Cells
 from harness.reading.columns import open_file, require
 from harness.reading.dataset import DataFiles
-from harness.reading.header import match_names
-from harness.reading.identifying import split_ids
+from harness.reading.header import UNNAMED_INDEX, match_names
+from harness.reading.identifying import MOSTLY, split_ids
 from harness.reading.sample import Sample
 from harness.reading.sources import Batches, Source
 from harness.reading.text import as_text
@@ -144,30 +144,37 @@ class _Selected(_Derived):
 
 
 class _Labelled(_Derived):
-    """Labels are joined by the id, else by the columns that both files have, else row by row."""
+    """Labels are joined by the id under any name, else by the columns that both have, else row by row."""
 
     def __init__(self, train: Source, labels: Source, settings: ReadSettings) -> None:
-        shared = match_names(labels.names, train.names)
-        own = [name for name in labels.names if name not in shared]
-        super().__init__(train, [*train.names, *own])
-        by_id = settings.ids and len(match_names(settings.ids, list(shared))) == len(settings.ids)
-        self._key = settings.ids if by_id else list(shared)
-        self._path = labels.path
         table = as_text(labels)
-        self._labels = table.select(own)
-        self._index = pd.Index(key_of(table, self._key).to_pandas()) if self._key else None
-        if self._index is not None and not self._index.is_unique:
-            raise InputError(
-                f"{labels.path} has more than one row for {listing(self._key)} = "
-                f"{self._index[self._index.duplicated()][0]}. The labels' file needs one row for each id."
-            )
+        shared = match_names(labels.names, train.names) or _renamed_id(table, train, settings)
+        self._labels = table.drop_columns(list(shared))
+        super().__init__(train, [*train.names, *self._labels.column_names])
+        ids = match_names(settings.ids, list(shared))
+        own_key = list(ids.values() if ids and len(ids) == len(settings.ids) else shared)
+        self._key = [shared[name] for name in own_key]
+        self._path = labels.path
+        self._index = None
+        if own_key:
+            written = key_of(table, own_key)
+            self._is_loose = len(pc.unique(keys.loose(written))) == len(written)
+            self._index = self._indexed(written)
+            if not self._index.is_unique:
+                raise InputError(
+                    f"{labels.path} has more than one row for {listing(own_key)} = "
+                    f"{self._index[self._index.duplicated()][0]}. The labels' file needs one row for each id."
+                )
+
+    def _indexed(self, ids: keys.Text) -> pd.Index:
+        return pd.Index((keys.loose(ids) if self._is_loose else ids).to_pandas())
 
     def batches(self) -> Batches:
         rows = matched = 0
         for batch in self._source.batches():
             found = np.arange(rows, rows + batch.num_rows)
             if self._index is not None:
-                found = self._index.get_indexer(key_of(batch, self._key).to_pandas())
+                found = self._index.get_indexer(self._indexed(key_of(batch, self._key)))
             lacking = (found < 0) | (found >= len(self._labels))
             rows += batch.num_rows
             matched += int((~lacking).sum())
@@ -182,3 +189,21 @@ class _Labelled(_Derived):
             )
         if not matched:
             raise InputError(f"{self._path} and {self.path.name} share no value of {listing(self._key)}.")
+
+
+def _renamed_id(labels: pa.Table, train: Source, settings: ReadSettings) -> dict[str, str]:
+    """The labels' column that holds the training rows' ids, and the training file's name for it."""
+    head = as_text(train, head=True)
+    ids = list(match_names(settings.ids, train.names).values()) or train.names
+    others = [
+        name for name in labels.column_names if not match_names([name], [UNNAMED_INDEX, *settings.targets])
+    ]
+    for own in others if labels.num_columns > 1 else ():
+        among = pc.unique(keys.loose(labels[own]))
+        for name in ids if len(among) == len(labels) else ():
+            is_id = len(pc.unique(head[name])) == len(head)
+            if is_id and pc.is_in(keys.loose(head[name]), among).to_numpy().sum() > MOSTLY * min(
+                len(head), len(among)
+            ):
+                return {own: name}
+    return {}

@@ -21,12 +21,7 @@ MOSTLY = 0.8
 def find_id(sample: Sample, train: Source, test: Source, targets: Sequence[str]) -> str | list[str] | None:
     """The `id` setting that the sample implies; None if no column of `test` holds its ids."""
     columns = [name for name in test.names if not match_names([name], targets)]
-    found = (
-        named_in(sample, columns)
-        or _holding(sample, test, columns)
-        or _in_columns(sample, test, columns)
-        or _joined(sample, test, columns, _outputs(train, test, targets))
-    )
+    found = named_in(sample, columns) or _by_values(sample, test, columns, _outputs(train, test, targets))
     spelt = match_names(found, train.names)
     found = [spelt.get(name, name) for name in found]
     if len(found) != 1:
@@ -48,6 +43,15 @@ def named_in(sample: Sample, columns: Sequence[str]) -> list[str]:
         if len(pc.unique(keys.joined(sample.table.select(names[:count]).columns))) == len(sample.table):
             return [shared[name] for name in names[:count]]
     return [shared[name] for name in names]
+
+
+def _by_values(sample: Sample, test: Source, columns: Sequence[str], outputs: Sequence[str]) -> list[str]:
+    for each in sample.respellings():
+        found = _holding(each, test, columns) or _in_columns(each, test, columns)
+        found = found or _joined(each, test, columns, outputs)
+        if found:
+            return found
+    return []
 
 
 def _outputs(train: Source, test: Source, targets: Sequence[str]) -> list[str]:
@@ -122,11 +126,12 @@ def _possible_parts(ids: pa.ChunkedArray, source: Source, columns: Sequence[str]
     """The columns whose first value occurs in an id, and of those the most varied."""
     head = as_text(source, columns, head=True)
     firsts = {name: head[name][:1] for name in columns if not head[name].null_count}
-    text = "\n".join(ids.drop_null().to_pylist())
+    written = "\n".join(ids.drop_null().to_pylist())
+    loose = "\n".join(keys.loose(ids).drop_null().to_pylist())
     likely = [
         name
         for name, first in firsts.items()
-        if first[0].as_py() in text or keys.loose(first)[0].as_py() in text
+        if first[0].as_py() in written or keys.loose(first)[0].as_py() in loose
     ]
     kept = sorted(likely, key=lambda name: -len(pc.unique(head[name])))[:MOST_PARTS_TRIED]
     return as_text(source, [name for name in likely if name in kept])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice, takewhile
+from itertools import islice, product, takewhile
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +13,14 @@ JOINER = " | "  # between the parts of an id of several columns
 PROBE_IDS = 200
 LONGEST_SEPARATOR = 5
 MOST_READINGS = 50
+PADDING = r"(^|[^\d.])0+(\d)"
+# A date within an id, between its neighbours. The groups 2 to 4 are its fields, in one of the given orders.
+DATES = {
+    r"(^|\D)(\d{4})[-/.](\d\d?)[-/.](\d\d?)(\D|$)": ["ymd"],
+    r"(^|\D)(\d\d?)[-/.](\d\d?)[-/.](\d{4})(\D|$)": ["dmy", "mdy"],
+    r"(^|\D)([12]\d{3})_?([01]\d)_?([0-3]\d)(\D|$)": ["ymd"],
+}
+DATE_SPELLINGS = ["y-m-d", "m/d/y", "d/m/y", "d.m.y", "d-m-y", "m-d-y", "y/m/d", "y.m.d", "ymd"]
 
 Fits = Callable[[str], bool]
 Text: TypeAlias = pa.Array | pa.ChunkedArray
@@ -28,7 +36,17 @@ def joined(parts: Sequence[Text], separator: str = JOINER) -> Text:
 def loose(ids: Text) -> Text:
     """Equal for the spellings of one value, such as 7, 007 and 7.0, or a day and its midnight."""
     ids = pc.replace_substring_regex(ids, r"(\d)(?:\.0+|[ T]00:00:00)(\D|$)", r"\1\2")
-    return pc.utf8_lower(pc.replace_substring_regex(ids, r"(^|[^\d.])0+(\d)", r"\1\2"))
+    return pc.utf8_lower(pc.replace_substring_regex(ids, PADDING, r"\1\2"))
+
+
+def with_other_dates(ids: Text) -> Iterator[Text]:
+    """If all the ids hold a date, the ids in each usual spelling of it."""
+    probe = spread(ids)
+    for pattern, orders in DATES.items():
+        if all(re.search(pattern, each) for each in probe):
+            for order, spelling in product(orders, DATE_SPELLINGS):
+                groups = str.maketrans({field: rf"\{group}" for group, field in enumerate(order, 2)})
+                yield pc.replace_substring_regex(ids, pattern, rf"\1{spelling.translate(groups)}\5")
 
 
 def positions(wanted: Text, among: Text) -> pa.ChunkedArray:
@@ -78,7 +96,8 @@ def spread(ids: Text) -> list[str]:
 def one_of(values: Text) -> Fits:
     """Accepts the `values`."""
     values = pc.unique(values)
-    return {*values.to_pylist(), *loose(values).to_pylist()}.__contains__
+    known = {*values.to_pylist(), *loose(values).to_pylist()}
+    return lambda piece: piece in known or re.sub(PADDING, r"\1\2", piece) in known
 
 
 def shaped_like(values: Text) -> Fits:

@@ -1,8 +1,9 @@
 """The sample submission as it is written."""
 
 import re
+from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,9 +12,12 @@ import pyarrow.compute as pc
 
 from harness.base.errors import InputError
 from harness.project.read_settings import ReadSettings
+from harness.reading import keys
 from harness.reading.formats import open_source
 from harness.reading.header import NUMBER, Expected, match_names
 from harness.reading.text import as_text
+
+FRACTION = r"^-?\d*\.\d*[1-9]\d*([eE][-+]?\d+)?$"
 
 
 @dataclass(frozen=True)
@@ -32,9 +36,16 @@ class Sample:
         """The columns that differ in every row and are no predictions."""
         return [name for name in self.names if len(self.names) > 1 and _is_id_like(self.table[name])]
 
+    def respellings(self) -> Iterator["Sample"]:
+        """As it is, and then with its dates as the data may spell them."""
+        yield self
+        for position, name in enumerate(self.names):
+            for cells in keys.with_other_dates(self.table[name]):
+                yield replace(self, table=self.table.set_column(position, name, cells))
+
 
 def _is_id_like(cells: pa.ChunkedArray) -> bool:
-    if cells.null_count or pc.any(pc.match_substring_regex(cells[:100], r"^-?\d*\.\d*[1-9]")).as_py():
+    if cells.null_count or pc.any(pc.match_substring_regex(cells[:100], FRACTION)).as_py():
         return False
     return len(pc.unique(cells)) == len(cells)
 

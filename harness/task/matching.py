@@ -38,20 +38,17 @@ def match_rows(sample: Sample, ids: TestIds, outputs: Sequence[str], in_order: b
     count = len(ids.values)
     is_long = len(outputs) > 1 and len(sample.table) == count * len(outputs)
     parts = id_parts(ids.values, len(ids.names), outputs if is_long else ())
-    first_spellings = None
-    for spellings in _spellings(sample, ids.names, parts):
-        first_spellings = first_spellings or spellings
-        ours = keys.joined([spell(each, parts) for each in spellings.values()])
-        found = keys.positions(keys.joined(sample.table.select(list(spellings)).columns), ours)
-        if not found.null_count and len(pc.unique(found)) == len(found) == len(ours):
-            if is_long:
-                return Match(spellings, *np.divmod(found.to_numpy(), len(outputs)))
-            return Match(spellings, found.to_numpy())
+    for each in sample.respellings():
+        for spellings in _spellings(each, ids.names, parts):
+            ours = keys.joined([spell(spelling, parts) for spelling in spellings.values()])
+            found = keys.positions(keys.joined(each.table.select(list(spellings)).columns), ours)
+            if not found.null_count and len(pc.unique(found)) == len(found) == len(ours):
+                if is_long:
+                    return Match(spellings, *np.divmod(found.to_numpy(), len(outputs)))
+                return Match(spellings, found.to_numpy())
     if len(sample.table) == count and (counted := _by_count(sample, ids, in_order)):
         return counted
-    raise InputError(
-        f"{sample.path} does not match the test rows: {_cause(sample, ids, first_spellings, parts)}"
-    )
+    raise InputError(f"{sample.path} does not match the test rows: {_cause(sample, ids, parts)}")
 
 
 def _spellings(sample: Sample, names: list[str], parts: list[keys.Text]) -> Iterator[dict[str, Spelling]]:
@@ -112,9 +109,8 @@ def _by_count(sample: Sample, ids: TestIds, in_order: bool) -> Match | None:
     return Match({column: [0]}, rows) if in_order else None
 
 
-def _cause(
-    sample: Sample, ids: TestIds, spellings: dict[str, Spelling] | None, parts: list[keys.Text]
-) -> str:
+def _cause(sample: Sample, ids: TestIds, parts: list[keys.Text]) -> str:
+    spellings = next(_spellings(sample, ids.names, parts), None)
     if spellings and not ids.numbered:
         theirs = keys.joined(sample.table.select(list(spellings)).columns)
         ours = keys.joined([spell(each, parts) for each in spellings.values()])

@@ -295,3 +295,30 @@ def test_an_id_of_two_columns_without_a_header(toy, rows):
     sample = asked[["shop", "day"]].assign(y=0)
     settings, ours = shipped(toy, header=False, **halves(rows, "id"), sample_submission=sample)
     assert settings["id"] == ["shop", "day"] and follows(ours[2], asked.y)
+
+
+@pytest.mark.parametrize(
+    ("form", "test_form"),
+    [
+        ("{shop}_{day:%Y%m%d}", "%Y-%m-%d"),
+        ("{shop:03}.{day:%Y-%m-%d}", "%Y-%m-%d"),
+        ("{day:%d/%m/%Y} {shop}", "%m/%d/%Y"),
+    ],
+)
+def test_a_joined_id_whose_parts_the_sample_spells_in_its_own_way(toy, rows, form, test_form):
+    days = pd.to_datetime(rows.day)
+    asked = rows.assign(day=days)[120:][::-1]
+    ids = [form.format(**row) for row in asked.to_dict("records")]
+    files = halves(rows.assign(day=days.dt.strftime(test_form)), "id")
+    _, ours = shipped(toy, **files, sample_submission=pd.DataFrame({"Id": ids, "y": 0.5}))
+    assert ours.Id.tolist() == ids
+    assert follows(ours.y, asked.y)
+
+
+@pytest.mark.parametrize(("name", "form"), [("id", "{:06}"), ("key", "{}")])
+def test_shuffled_labels_find_their_rows_whatever_their_id_is_called_or_spelt(toy, rows, name, form):
+    files = halves(rows)
+    labels = pd.DataFrame({name: rows.id.map(form.format), "y": rows.y})[:120][::-1]
+    files["train"] = files["train"].drop(columns="y")
+    _, ours = shipped(toy, **files, train_labels=labels, sample_submission=rows[120:][["id"]].assign(y=0.5))
+    assert follows(ours.y, rows.y[120:])
