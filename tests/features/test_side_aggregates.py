@@ -35,7 +35,8 @@ def by_hand(row, orders):
         'aisle=it\'s "shoes"_amount_sum': shoes.amount.sum(),
         "placed_since_last": (row.asked - mine.placed.max()) / day,
         "placed_since_first": (row.asked - mine.placed.min()) / day,
-        "placed_to_sent_max": (mine.sent - mine.placed).max() / day,
+        "placed_to_sent_max": (mine.sent - mine.placed)[mine.sent < row.asked].max() / day,
+        "sent_since_last": (row.asked - mine.sent[mine.sent < row.asked].max()) / day,
     }
 
 
@@ -60,6 +61,8 @@ def test_later_side_rows_change_no_feature(toy):
     changed = orders[later].assign(amount=1e9, product_id=1)
     assert len(changed) > 50
     more = changed.assign(order_id=changed.order_id + len(orders))
+    unsent = orders.sent >= orders.customer.map(tables["main"].groupby("customer").asked.max())
+    orders = orders.assign(sent=orders.sent.mask(unsent))
     pd.concat([orders[~later], changed, more]).to_csv(toy.data / "orders.csv", index=False)
     pd.testing.assert_frame_equal(table_of(toy).frame, before)
 

@@ -1,6 +1,6 @@
 """An `Aggregate` as a step: which columns get which statistics, and which levels are counted."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations, zip_longest
 from typing import Any, Self
@@ -68,6 +68,11 @@ class Aggregation(SideStep):
                 raise InputError(f"{table} has no column {name!r} beside its key. {suggest(name, kinds)}")
         return {name: kinds[name] for name in names(self.feature.columns)}
 
+    @property
+    def parse(self) -> dict[str, Callable[[pd.Series], Any]]:
+        """The rows' time needs no parser, even if it looks like an amount, as `week 3` does."""
+        return {name: each for name, each in self.feature.parse.items() if name != self.rows.link.time}
+
     def key(self, digests: Mapping[str, str], salt: Salt) -> str:
         return digest(super().key(digests, salt), fingerprint(self.feature, salt=salt))
 
@@ -83,7 +88,7 @@ class Aggregation(SideStep):
         categories = [name for name, kind in kinds.items() if kind not in ("number", "date")]
         own = self.rows.tables.values(self.rows.link)
         amounts = [name for name in numbers if name in own and not self._is_code(name)]
-        parsed = [f"{name}{PARSED}" for name in self.feature.parse]
+        parsed = [f"{name}{PARSED}" for name in self.parse]
         roles = Roles(
             numbers=[*numbers, *parsed],
             times=times,
@@ -131,13 +136,8 @@ class Aggregation(SideStep):
         periods = Periods.of(database, self.rows, main)
         rows = self._with_parsed(database, periods.rows)
         periods = replace(periods, rows=rows)
-        values = {name: rows[name] for name in roles.numbers}
         times = {name: kinds[name] for name in roles.times if "intervals" in stats}
-        dates = [name for name in times if times[name] == "date"]
-        for first, second in combinations(dates[:MAX_PAIRED_DATES], 2):
-            values[f"{first}_to_{second}"] = f"({rows[second]} - {rows[first]}) / {DAY}"
-        before = self.rows.before
-        queries = [statistics.numbers(periods, values, times, self.rows.reads[before] if before else None)]
+        queries = self._numbers(database, main, periods, roles.numbers, times)
         for name, levels in roles.levels.items():
             common = _ranks(database, levels, kinds[name])
             summed = [each for each in roles.summed if each not in (name, f"{name}{PARSED}")]
@@ -148,9 +148,31 @@ class Aggregation(SideStep):
         wanted = [self._wanted(query) for query in queries]
         return [query for query in wanted if len(query.labels) > 1]
 
+    def _numbers(
+        self, database: Database, main: Query, periods: Periods, numbers: list[str], times: dict[str, Kind]
+    ) -> list[Query]:
+        """A row's later dates, such as that of its delivery, count only once they have passed too."""
+
+        def later(*dates: str) -> tuple[str, ...]:
+            return tuple(name for name in dates if name in self.rows.later)
+
+        dates = [name for name in times if times[name] == "date"]
+        pairs = list(combinations(dates[:MAX_PAIRED_DATES], 2))
+        queries = []
+        for awaited in dict.fromkeys([(), *map(later, dates), *(later(*pair) for pair in pairs)]):
+            known = Periods.of(database, self.rows, main, awaited) if awaited else periods
+            rows = known.rows
+            values = {} if awaited else {name: rows[name] for name in numbers}
+            for first, second in pairs:
+                if later(first, second) == awaited:
+                    values[f"{first}_to_{second}"] = f"({rows[second]} - {rows[first]}) / {DAY}"
+            own = {name: kind for name, kind in times.items() if later(name) == awaited}
+            queries.append(statistics.numbers(known, values, own, self.rows.clock, counted=not awaited))
+        return queries
+
     def _with_parsed(self, database: Database, rows: Query) -> Query:
         """Each different cell is parsed once, in this process."""
-        for name, parse in self.feature.parse.items():
+        for name, parse in self.parse.items():
             if self.rows.kinds.get(name, "number") in ("number", "date"):
                 raise InputError(f"`parse` names {name!r}, which is no side column of words.")
             different = select({name: rows[name]}, f"{rows} WHERE {rows[name]} IS NOT NULL", [rows[name]])

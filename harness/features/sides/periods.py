@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from harness.features.sides.rows import NOW, TIME, SideRows
-from harness.frames.queries import Database, Query, equal, fetch_columns, select
+from harness.frames.queries import DAY, Database, Query, equal, fetch_columns, select
 from harness.reading.dataset import ROW
 
 MAX_COMPARED_PERIODS = 32  # per key: up to here, comparing a row with each is quicker than sorting
@@ -28,12 +28,18 @@ class Periods:
     rows: Query  # the side rows that count, each with its period
 
     @classmethod
-    def of(cls, database: Database, side: SideRows, main_rows: Query) -> Self:
-        main = side.main(main_rows)
+    def of(cls, database: Database, side: SideRows, main_rows: Query, awaited: Sequence[str] = ()) -> Self:
+        """A side row counts only once its dates `awaited` have passed as well."""
+        main = side.main(database, main_rows)
         period = main.columns([*side.keys, NOW])
         filled = " AND ".join(f"{column} IS NOT NULL" for column in period.values())
         periods = select(period, f"{main} WHERE {filled}", group_by=list(period.values()))
         rows = side.query(database)
+        if awaited:
+            # A date that has only its day may be from that day's last microsecond.
+            moments = [f"{rows[name]} + {DAY} - 1" if side.is_daily(name) else rows[name] for name in awaited]
+            known = f"greatest({rows[TIME]}, {', '.join(moments)})"
+            rows = select(rows.columns() | {TIME: known}, f"{rows} WHERE {rows[TIME]} IS NOT NULL")
         if not side.is_cut:
             source = f"{rows} JOIN {periods} ON {equal(rows, periods, side.keys)}"
             placed = select(rows.columns() | {NOW: periods[NOW]}, source)

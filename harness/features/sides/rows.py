@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from harness.features.sides.moments import with_date
 from harness.frames.queries import DAY, Database, Query, comparable, midnight, select
 from harness.reading.dataset import ROW, Kind
 from harness.task.structure.links import Link, SideTables
@@ -59,7 +60,24 @@ class SideRows:
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:
-        return {name: self.tables.file(link).kinds[column] for name, (link, column) in self.origins.items()}
+        return {
+            name: "date" if self._is_converted(link, column) else self.tables.file(link).kinds[column]
+            for name, (link, column) in self.origins.items()
+        }
+
+    def _is_converted(self, link: Link, column: str) -> bool:
+        """A time in another notation is aggregated as a date, and joined as it is."""
+        return column == link.time and bool(link.time_notation) and not self.tables.is_joined(link)
+
+    @cached_property
+    def later(self) -> list[str]:
+        """The columns with other dates than the rows' time. A main row sees them once they have passed."""
+        dates = {name: origin for name, origin in self.origins.items() if self.kinds[name] == "date"}
+        return [name for name, (link, column) in dates.items() if self.is_cut and column != link.time]
+
+    def is_daily(self, name: str) -> bool:
+        link, column = self.origins[name]
+        return column in self.tables.file(link).daily
 
     @cached_property
     def timed(self) -> list[Link]:
@@ -69,6 +87,18 @@ class SideRows:
     def before(self) -> str | None:
         """The main rows' time column."""
         return next((step.before for step in self.steps if step.before), None)
+
+    @property
+    def before_notation(self) -> str | None:
+        steps = [step for step in self.steps if step.before == self.before]
+        return next((step.before_notation for step in steps if step.before_notation), None)
+
+    @property
+    def clock(self) -> Kind | None:
+        """The kind of the main rows' time, as it is compared."""
+        if self.before is None:
+            return None
+        return "date" if self.before_notation else self.tables.kinds[self.before]
 
     @property
     def is_cut(self) -> bool:
@@ -81,12 +111,15 @@ class SideRows:
         names = [*self.tables.main_keys(self.route[0]), *filter(None, [self.before])]
         return {name: self.tables.kinds[name] for name in names}
 
-    def main(self, rows: Query) -> Query:
+    def main(self, database: Database, rows: Query) -> Query:
         """ROW, the key, NOW and CLOCK of the main `rows`."""
         first = self.route[0]
         file = self.tables.file(first)
+        if self.before:
+            kind = self.tables.kinds[self.before]
+            rows = with_date(database, rows, self.before, kind, self.before_notation, to=CLOCK, last=False)
         columns: dict[object, str] = {ROW: rows[ROW], NOW: "0e0"}
-        columns[CLOCK] = rows[self.before] if self.before else "0e0"
+        columns[CLOCK] = rows[CLOCK] if self.before else "0e0"
         for label, ours, theirs in zip(
             self.keys, self.tables.main_keys(first), first.on.values(), strict=True
         ):
@@ -94,8 +127,8 @@ class SideRows:
         if self.is_cut:
             # A side row that has only its day may be from later on the main row's day.
             is_daily = any(step.time in self.tables.file(step).daily for step in self.timed)
-            now = midnight(rows[self.before]) if is_daily else rows[self.before]
-            unit = DAY if self.tables.kinds[str(self.before)] == "date" else "1e0"
+            now = midnight(rows[CLOCK]) if is_daily else rows[CLOCK]
+            unit = DAY if self.clock == "date" else "1e0"
             columns[NOW] = f"{now} - {max(step.gap for step in self.timed):.15e} * {unit}"
         return select(columns, rows)
 
@@ -119,14 +152,20 @@ class SideRows:
                 self.keys, self.tables.main_keys(first), first.on.values(), strict=True
             )
         }
-        times = [loaded[step.name][step.time] for step in self.timed] or ["0e0"]
+        times = [loaded[step.name][TIME] for step in self.timed] or ["0e0"]
         columns[TIME] = f"greatest({', '.join(times)})" if len(times) > 1 else times[0]
-        columns |= {name: loaded[link.name][column] for name, (link, column) in self.origins.items()}
+        for name, (link, column) in self.origins.items():
+            columns[name] = loaded[link.name][TIME if self._is_converted(link, column) else column]
         return select(columns, source)
 
     def _loaded(self, database: Database, link: Link) -> Query:
         file = self.tables.file(link)
         table = database.load(file.path, file.kinds)
+        if link.time:
+            # A period's rows are aggregated once it is over.
+            last = not self.tables.is_joined(link)
+            kind = file.kinds[link.time]
+            table = with_date(database, table, link.time, kind, link.time_notation, to=TIME, last=last)
         # A table that is read twice needs two names.
         return select(table.columns() | {PLACE: str(self.steps.index(link))}, table)
 

@@ -20,9 +20,9 @@ MODE = ("mode",)
 
 
 def numbers(
-    periods: Periods, values: Mapping[str, str], times: Mapping[str, Kind], clock: Kind | None
+    periods: Periods, values: Mapping[str, str], times: Mapping[str, Kind], clock: Kind | None, counted: bool
 ) -> Query:
-    """The count of rows, and statistics of the expressions `values` and of the columns `times`.
+    """Statistics of the expressions `values` and of the columns `times`, and the rows' count if `counted`.
 
     Dates are in days. A time of the same kind as the main rows' `clock` is given as the interval to that.
     """
@@ -32,7 +32,7 @@ def numbers(
     functions = ("count", "sum", "min", "max", "var_pop")
     parts = {(name, each): f"{each}({value})" for name, value in values.items() for each in functions}
     totals = _totals(periods, periods.complete(periods.grouped(rows, {COUNT: "count(*)"} | parts)), values)
-    columns = {("count", "count"): f"coalesce({totals[COUNT]}, 0)"}
+    columns = {("count", "count"): f"coalesce({totals[COUNT]}, 0)"} if counted else {}
     for name in values:
         count, total, least, most, squares = (totals[name, each] for each in functions)
         mean = f"{total} / nullif({count}, 0)"

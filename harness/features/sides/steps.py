@@ -71,13 +71,15 @@ class Join(SideStep):
 
     def queries(self, database: Database, main: Query) -> list[Query]:
         keys = self.rows.keys
-        main = self.rows.main(main)
+        main = self.rows.main(database, main)
         side = self.rows.query(database)
         condition = equal(main, side, keys)
         if self.rows.is_cut:
             condition += f" AND coalesce({side[TIME]}, -1e300) <= {main[NOW]}"
         names = self.rows.tables.joined[self.rows.link.name]
         columns = {ROW: main[ROW], TIME: side[TIME]} | {name: side[column] for column, name in names.items()}
+        for column in self.rows.later:
+            columns[names[column]] = f"CASE WHEN {side[column]} <= {main[NOW]} THEN {side[column]} END"
         joined = select(columns, f"{main} LEFT JOIN {side} ON {condition}")
         repeated = select({"n": "count(*)"}, side, group_by=[side[key] for key in keys])
         most = fetch_columns(database, select({"most": f"max({repeated['n']})"}, repeated))["most"][0]

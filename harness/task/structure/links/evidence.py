@@ -17,6 +17,7 @@ from harness.frames.queries import Database, comparable, equal, midnight, select
 from harness.frames.sampling import pick, read_table_at
 from harness.reading.dataset import Kind
 from harness.task.structure.links.graph import SideFile
+from harness.task.structure.links.notations import notation_of
 
 SAMPLE_ROWS = 30_000
 SAMPLE_GROUPS = 12  # of a long file, only so many row groups are read
@@ -87,6 +88,12 @@ class Sample:
                 if KEY_NAME.search(name) or (counts.mean() >= CODE_REPEATS and jumps > CODE_JUMPS):
                     found.append(name)
         return tuple(found)
+
+    @cached_property
+    def notations(self) -> dict[str, str]:
+        """For the columns that write times as labels or as numbers."""
+        names = [n for n, kind in self.kinds.items() if kind != "id" and not KEY_NAME.search(n)]
+        return {name: notation for name in names if (notation := notation_of(self.frame[name]))}
 
     def is_unique(self, columns: Sequence[str]) -> bool:
         return bool(self.frame.duplicated(list(columns)).mean() <= FEW_REPEATED_SHARE)

@@ -4,21 +4,18 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from harness.base.errors import InputError, listing, suggest
-from harness.frames.queries import Database, fetch_columns, select
+from harness.frames.queries import Database
 from harness.frames.sampling import pick_each, read_rows_at
 from harness.project.link_settings import LinkSettings
 from harness.reading.dataset import Dataset
 from harness.task.structure.labelled import labels_by_key
-from harness.task.structure.links import times
 from harness.task.structure.links.evidence import SAMPLE_ROWS, Match, Sample, folded, measure, sample_file
 from harness.task.structure.links.graph import Link, SideFile, SideTables
+from harness.task.structure.links.timing import Timing
 from harness.task.structure.probe import Probe
 
-NEARLY_ALL = 0.95
-MOST_TEST_ROWS = 0.25  # as a quantile
 FALSE_SCORE = (
     "The score would be false. Remove the link, or list the file under `extra` if it has more training rows."
 )
@@ -95,7 +92,8 @@ class Linker:
         many = not match.is_unique if settings.many is None else settings.many
         link = Link(name=name, table=table, on=settings.on, to=settings.to, many=many)
         self.tables = replace(self.tables, files=self.tables.files | {table: self.file(table)})
-        link = self._timed(link, settings, match)
+        samples = {name: self.sample(name) for name in self.tables.files}
+        link = Timing(self.database, self.tables, self.main, samples, self.time).of(link, settings, match)
         self.tables = self.tables.with_link(link)
         return link
 
@@ -118,74 +116,6 @@ class Linker:
             _require(settings.time, list(theirs), table)
         if settings.before:
             _require(settings.before, list(self.tables.kinds), "the test file")
-
-    def _timed(self, link: Link, settings: LinkSettings, match: Match) -> Link:
-        given = settings.time is not None or settings.before is not None
-        if settings.time is False or not (given or self._needs_time(link, match)):
-            return replace(link, before=settings.before)
-        time = settings.time or self._side_time(link)
-        if time is None:
-            return replace(link, before=settings.before)
-        kind = self.tables.file(link).kinds[time]
-        before = settings.before or self._main_time(link, time)
-        if kind not in ("date", "number"):
-            raise InputError(f"`time` names {time!r}, which holds neither dates nor numbers.")
-        if before and self.tables.kinds[before] != kind:
-            raise InputError(f"{time!r} holds {kind}s and {before!r} does not, so they cannot be compared.")
-        if before is None and self.tables.is_joined(link):
-            return link
-        link = replace(link, time=time, before=before)
-        return replace(link, gap=self._gap(link) if settings.gap is None else settings.gap)
-
-    def _gap(self, link: Link) -> float:
-        """If a table stops short of the test rows, training rows get no fresher side rows than they do."""
-        if not link.many or link.before not in self.main.kinds or not self.main.is_test.any():
-            return 0
-        file = self.tables.file(link)
-        side = self.database.load(file.path, {str(link.time): file.kinds[str(link.time)]})
-        (end,) = fetch_columns(self.database, select({"end": f"max({side[link.time]})"}, side))["end"]
-        moments = self.main.frame[link.before]
-        if end is None:
-            return 0
-        if moments.dtype.kind == "M":
-            beyond = (moments - pd.Timestamp(int(end), unit="us")) / pd.Timedelta(days=1)
-        else:
-            beyond = moments - end
-        in_test = beyond[self.main.is_test]
-        stops_short = beyond[~self.main.is_test].median() < 0 < in_test.quantile(MOST_TEST_ROWS)
-        return float(np.ceil(in_test.max())) if stops_short else 0
-
-    def _needs_time(self, link: Link, match: Match) -> bool:
-        """A table that describes every row has none, and nor has one that is matched by date."""
-        kinds = self.tables.file(link).kinds
-        if any(kinds[key] == "date" or key == self.time for key in link.on.values()):
-            return False
-        if link.many:
-            return True
-        if self.tables.is_joined(link):
-            return match.covered < NEARLY_ALL
-        return not any(step.time for step in self.tables.route(link))
-
-    def _side_time(self, link: Link) -> str | None:
-        kinds = self.tables.values(link)
-        if self.time in kinds and kinds[self.time] in ("date", "number"):
-            return self.time
-        return times.side_time({n: v for n, v in times.dates(self.sample(link.table)).items() if n in kinds})
-
-    def _main_time(self, link: Link, time: str) -> str | None:
-        if earlier := [step.before for step in self.tables.route(link) if step.before]:
-            return earlier[0]
-        if self.time is not None and self.tables.kinds.get(self.time) == self.tables.file(link).kinds[time]:
-            return self.time
-        if self.tables.file(link).kinds[time] != "date":
-            return time if time in self.tables.main else None
-        joined: dict[str, pd.Series] = {}
-        if not self.tables.is_joined(link):
-            for name, columns in self.tables.joined.items():
-                found = times.dates(self.sample(self.tables.links[name].table))
-                joined |= {columns[column]: values for column, values in found.items() if column in columns}
-        side = self.sample(link.table).frame[time].dropna()
-        return times.main_time(side, times.dates(self.main), joined)
 
 
 def _require(column: str, known: list[str], owner: str) -> None:

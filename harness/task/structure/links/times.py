@@ -3,6 +3,7 @@
 import pandas as pd
 
 from harness.task.structure.links.evidence import Sample
+from harness.task.structure.links.notations import as_dates
 
 MOSTLY_FILLED = 0.9
 LEAST_EARLIER = 0.1  # the share of side rows that precede a date, for it to be the main rows' time
@@ -10,8 +11,9 @@ ANOTHER_ERA = pd.Timedelta(days=5 * 365)  # such as a date of birth beside purch
 
 
 def dates(rows: Sample) -> dict[str, pd.Series]:
-    """The date columns that most rows have, earliest first."""
+    """The times in any notation that most rows have, earliest first."""
     found = {name: rows.frame[name] for name, kind in rows.kinds.items() if kind == "date"}
+    found |= {name: as_dates(rows.frame[name], notation) for name, notation in rows.notations.items()}
     shares = {name: values.notna().mean() for name, values in found.items()}
     filled = [name for name in found if shares[name] >= MOSTLY_FILLED * max(shares.values()) > 0]
     return {name: found[name].dropna() for name in sorted(filled, key=lambda name: found[name].median())}
@@ -20,17 +22,18 @@ def dates(rows: Sample) -> dict[str, pd.Series]:
 def side_time(candidates: dict[str, pd.Series]) -> str | None:
     """A row is there from its earliest date on."""
     latest = list(candidates.values())[-1:]
-    return next((name for name, values in candidates.items() if not _long_before(values, latest[0])), None)
+    return next((name for name, values in candidates.items() if not long_before(values, latest[0])), None)
 
 
 def main_time(side: pd.Series, own: dict[str, pd.Series], joined: dict[str, pd.Series]) -> str | None:
     """The earliest date with side rows before it, from the rows' `own` columns if possible."""
-    own = {name: values for name, values in own.items() if not _long_before(values, side)}
+    own = {name: values for name, values in own.items() if not long_before(values, side)}
     for name, values in (own or joined).items():
         if (side < values.median()).mean() >= LEAST_EARLIER:
             return name
     return next(reversed(own), None)
 
 
-def _long_before(first: pd.Series, second: pd.Series) -> bool:
+def long_before(first: pd.Series, second: pd.Series) -> bool:
+    """Whether the dates `first` are of another era."""
     return bool(first.quantile(0.9) + ANOTHER_ERA < second.quantile(0.1))
