@@ -300,6 +300,14 @@ def test_a_column_that_test_cannot_use_is_left_out(toy, filler):
     assert toy.run().cv_score < 0.1
 
 
+@pytest.mark.parametrize("unset, is_set", [(0, 1), ("open", "refunded")])
+def test_a_flag_that_is_set_in_training_rows_alone_is_left_out(toy, unset, is_set):
+    table = table_of()
+    table["flag"] = np.where((table.y > 2) & (ROWS < 900), is_set, unset)
+    table["rare"] = np.where(ROWS % 400 == 0, is_set, unset)
+    assert chosen(create(toy, table)) == {"drop": ["flag"]}
+
+
 def test_a_filler_in_later_rows_is_told_from_a_value_of_their_period(toy):
     visitors = np.where(ROWS < 1150, RANDOM.integers(50, 500, 1200), 0)
     table = table_of(DRIFT, x=DATES, visitors=visitors, rate=np.sqrt(ROWS // 50))

@@ -68,13 +68,14 @@ def _is_placeholder(probe: Probe, name: str) -> bool:
 
 
 def _is_filled_in(probe: Probe, name: str) -> bool:
-    """Whether an amount, which may often be 0 in any case, has one value in nearly all test rows."""
-    if probe.kinds[name] != "number" or len(probe.test) < MIN_TEST_ROWS:
+    """Whether a value that is common in any case fills the test rows: of an amount nearly all, else all."""
+    if len(probe.test) < MIN_TEST_ROWS:
         return False
     codes = probe.codes(name)
     train, test = np.split(codes, [len(probe.train)])
     filler = np.bincount(test + 1).argmax() - 1
-    if np.mean(test == filler) < NEARLY_ALL or train.max() < MANY_VALUES:
+    is_amount = probe.kinds[name] == "number" and train.max() >= MANY_VALUES
+    if np.mean(test == filler) < (NEARLY_ALL if is_amount else 1):
         return False
     return is_lost(*np.split((codes != filler) & (codes >= 0), [len(probe.train)]))
 
