@@ -23,6 +23,7 @@ from harness.reading.database import OFFLINE, literal
 from harness.reading.dataset import Kind
 
 DAY = "864e8"  # in microseconds
+WHOLE_NUMBER = "^0*([0-9]+)(?:[.]0*)?$"
 MEMORY_MB = 2000  # beyond it DuckDB works on disk
 MEMORY_MB_PER_THREAD = 250
 
@@ -96,8 +97,10 @@ def as_text(number: str) -> str:
     return f"CASE WHEN {is_whole} THEN CAST(CAST({number} AS BIGINT) AS STRING) END"
 
 
-def comparable(key: str, kind: Kind, other: Kind) -> str:
-    """The column `key`, fit to be matched with one of the kind `other`."""
+def comparable(key: str, kind: Kind, other: Kind, respelt: bool) -> str:
+    """The column `key`, fit to be matched with one of the kind `other`. If `respelt`, 007 and 7.0 are 7."""
+    if respelt and kind != "number":
+        return f"coalesce(nullif(regexp_extract({key}, '{WHOLE_NUMBER}', 1), ''), {key})"
     return as_text(key) if kind == "number" and other != "number" else key
 
 

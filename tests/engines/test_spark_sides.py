@@ -11,11 +11,15 @@ pytestmark = needs_java
 
 
 def test_spark_joins_and_aggregates_as_the_local_engine_does(toy, monkeypatch):
-    people = shop(toy, rows=900, models=None)["people"]
+    tables = shop(toy, rows=900, models=None)
+    orders = tables["orders"]
+    orders.assign(placed=orders.placed.dt.strftime("%Y-%m")).to_csv(toy.data / "orders.csv", index=False)
+    people = tables["people"]
+    people = people.assign(customer=people.customer.map("{:04d}".format))
     pd.concat([people, people[:2].assign(town="aa")]).to_csv(toy.data / "people.csv", index=False)
     toy.configure(features=["orders", "ever"])
     monkeypatch.setattr(periods, "MAX_COMPARED_PERIODS", 0)
-    columns = ["placed", "amount", "aisle"]
+    columns = ["placed", "sent", "amount", "aisle"]
     added = [
         Aggregate("orders", "orders", columns=columns, levels=2),
         Aggregate("ever", "orders", columns="amount", stats="std", time=False),

@@ -97,6 +97,24 @@ CASES = {
     "the target renamed": ({}, {"full": {"id": range(ROWS), "outcome": draw([0, 1], seed=9)}}, {}),
     "a copy": ({"a": NOISE[:ROWS]}, {"both": {"id": range(ROWS), "a": NOISE[:ROWS]}}, {}),
     "training rows only": ({}, {"audit": {"id": range(240), "mark": NOISE[:240]}}, {}),
+    "training rows only, through another table": (
+        {},
+        {
+            "sizes": {"id": range(ROWS), "size": NOISE[:ROWS]},
+            "audit": {"id": range(240), "mark": draw(["bad", "good"], seed=9)[:240]},
+        },
+        {"sizes": "joined on id"},
+    ),
+    "train with its labels in other words": (
+        {"user": draw(range(50))},
+        {"old": {"id": range(240), "user": draw(range(50))[:240], "z": draw(["no", "yes"], seed=9)[:240]}},
+        {},
+    ),
+    "a short table with an id of its own": (
+        {"id": np.arange(ROWS) * 7 % ROWS},
+        {"planets": {"id": range(1, 61), "mass": NOISE[:60]}},
+        {},
+    ),
     "an earlier submission": ({}, {"mine": {"id": range(240, ROWS), "p": NOISE[:60]}}, {}),
 }
 
@@ -105,6 +123,20 @@ CASES = {
 def test_links_are_found(toy, case):
     columns, tables, expected = CASES[case]
     assert links_of(toy, columns, **tables) == expected
+
+
+@pytest.mark.parametrize("key", ["id", "user"])
+@pytest.mark.parametrize("ours, theirs", [("{:05d}", "{}"), ("{}", "{}.0"), ("{}.0", "{:05d}")])
+def test_a_key_may_be_spelt_differently_in_each_file(toy, key, ours, theirs):
+    people = {key: list(map(theirs.format, range(ROWS))), "height": NOISE[:ROWS]}
+    links_of(toy, {key: list(map(ours.format, range(ROWS)))}, people=people)
+    assert table_of(toy).frame.people_height.tolist() == NOISE[:ROWS].tolist()
+
+
+def test_keys_that_differ_only_in_their_zeros_stay_apart(toy):
+    users = [f"{number:0{width}d}" for number in range(10) for width in (1, 3)]
+    links_of(toy, {"user": users * 15}, people={"user": users, "height": NOISE[:20]})
+    assert table_of(toy).frame.people_height.tolist() == NOISE[:20].tolist() * 15
 
 
 def test_rows_go_through_a_second_table_to_the_main_key(toy):

@@ -123,7 +123,7 @@ class SideRows:
         for label, ours, theirs in zip(
             self.keys, self.tables.main_keys(first), first.on.values(), strict=True
         ):
-            columns[label] = our_key(rows[ours], self.tables.kinds[ours], file, theirs)
+            columns[label] = our_key(rows[ours], self.tables.kinds[ours], file, theirs, first.respelt)
         if self.is_cut:
             # A side row that has only its day may be from later on the main row's day.
             is_daily = any(step.time in self.tables.file(step).daily for step in self.timed)
@@ -147,7 +147,9 @@ class SideRows:
             source += f" {join} {table} ON {self._matching(link, loaded[link.to], table)}"
         own = self.tables.file(first).kinds
         columns: dict[object, str] = {
-            label: comparable(loaded[first.name][theirs], own[theirs], self.tables.kinds[ours])
+            label: comparable(
+                loaded[first.name][theirs], own[theirs], self.tables.kinds[ours], theirs in first.respelt
+            )
             for label, ours, theirs in zip(
                 self.keys, self.tables.main_keys(first), first.on.values(), strict=True
             )
@@ -174,7 +176,8 @@ class SideRows:
         ours = self.tables.file(self.tables.links[link.to]).kinds
         file = self.tables.file(link)
         return " AND ".join(
-            f"{our_key(parent[a], ours[a], file, b)} = {comparable(table[b], file.kinds[b], ours[a])}"
+            f"{our_key(parent[a], ours[a], file, b, link.respelt)} = "
+            f"{comparable(table[b], file.kinds[b], ours[a], b in link.respelt)}"
             for a, b in link.on.items()
         )
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from harness.frames.columns import spelt
 from harness.frames.loading import as_frame
-from harness.frames.queries import Database, comparable, equal, midnight, select
+from harness.frames.queries import WHOLE_NUMBER, Database, comparable, equal, midnight, select
 from harness.frames.sampling import pick, read_table_at
 from harness.reading.dataset import Kind
 from harness.task.structure.links.graph import SideFile
@@ -57,6 +57,22 @@ class Sample:
             elif kind != "number" or (values % 1 == 0).all():
                 found[name] = frozenset(map(spelt, values.tolist()))
         return {name: values for name, values in found.items() if len(values) > 1}
+
+    @cached_property
+    def plain_keys(self) -> dict[str, frozenset[str]]:
+        """`keys`, with 007 and 7.0 as 7, unless a column tells those apart."""
+        whole = re.compile(WHOLE_NUMBER)
+        found = dict(self.keys)
+        for name, values in self.keys.items():
+            if self.kinds[name] not in ("number", "date"):
+                plain = frozenset(whole.sub(r"\1", value) for value in values)
+                found[name] = plain if len(plain) == len(values) else values
+        return found
+
+    def tells_spellings_apart(self, name: str) -> bool:
+        """Whether the column holds, say, both 007 and 7."""
+        values = self.keys[name]
+        return len({re.sub(WHOLE_NUMBER, r"\1", value) for value in values}) < len(values)
 
     @cached_property
     def daily(self) -> tuple[str, ...]:
@@ -133,18 +149,32 @@ class Match:
         return self.repeated <= few and self.rows_per_key <= MOST_ROWS_PER_UNIQUE_KEY
 
 
-def measure(database: Database, rows: Sample, file: SideFile, on: Mapping[str, str]) -> Match:
+def respelt_keys(ours: Sample, theirs: Sample, on: Mapping[str, str]) -> tuple[str, ...]:
+    """Their key columns that meet more of ours once 007 and 7.0 are read as 7."""
+    pairs = [(a, b) for a, b in on.items() if a in ours.keys and b in theirs.keys]
+    return tuple(
+        b
+        for a, b in pairs
+        if len(ours.plain_keys[a] & theirs.plain_keys[b]) > len(ours.keys[a] & theirs.keys[b])
+        and not (ours.tells_spellings_apart(a) or theirs.tells_spellings_apart(b))
+    )
+
+
+def measure(
+    database: Database, rows: Sample, file: SideFile, on: Mapping[str, str], respelt: Sequence[str]
+) -> Match:
     """Reads the table's key columns once, and holds no more than the sample's keys."""
     frame = rows.frame[list(on)].assign(**{IS_TEST: rows.is_test.astype(float)})
     kinds: dict[str, Kind] = {name: rows.kinds[name] for name in on} | {IS_TEST: "number"}
     ours = database.load(pa.Table.from_pandas(frame, preserve_index=False), kinds)
     theirs = database.load(file.path, {name: file.kinds[name] for name in on.values()})
-    keys = {name: our_key(ours[name], rows.kinds[name], file, other) for name, other in on.items()}
+    keys = {name: our_key(ours[name], rows.kinds[name], file, other, respelt) for name, other in on.items()}
     keyed = select(keys | {IS_TEST: ours[IS_TEST]}, ours)
     counts = {ROWS: "count(*)", IS_TEST: f"sum({keyed[IS_TEST]})"}
     wanted = select(keyed.columns(list(on)) | counts, keyed, group_by=[keyed[name] for name in on])
     side_keys = {
-        name: comparable(theirs[other], file.kinds[other], rows.kinds[name]) for name, other in on.items()
+        name: comparable(theirs[other], file.kinds[other], rows.kinds[name], other in respelt)
+        for name, other in on.items()
     }
     offered = select(side_keys, theirs)
     found = select(
@@ -165,6 +195,10 @@ def measure(database: Database, rows: Sample, file: SideFile, on: Mapping[str, s
     )
 
 
-def our_key(key: str, kind: Kind, file: SideFile, column: str) -> str:
+def our_key(key: str, kind: Kind, file: SideFile, column: str, respelt: Sequence[str]) -> str:
     """`key`, fit to be matched with the file's `column`. A moment matches its day, if the file has days."""
-    return midnight(key) if column in file.daily else comparable(key, kind, file.kinds[column])
+    return (
+        midnight(key)
+        if column in file.daily
+        else comparable(key, kind, file.kinds[column], column in respelt)
+    )

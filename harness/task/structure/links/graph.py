@@ -32,6 +32,7 @@ class Link:
     time: str | None = None  # the table's column that says when a row came to be
     before: str | None = None  # the main rows' time; later side rows do not count
     gap: float = 0  # by how much more they must precede it: days, if it is a date
+    respelt: tuple[str, ...] = ()  # the table's key columns that write 007 or 7.0 for the others' 7
     # How `time` and `before` are read as dates, where they are stored as labels or numbers.
     time_notation: str | None = None
     before_notation: str | None = None

@@ -62,8 +62,8 @@ class Pairing:
             return False
         if self._naming(ours, theirs) != BY_VALUES:
             return True
-        first = self.ours.keys[ours]
-        second = self.theirs.keys[theirs]
+        first = self.ours.plain_keys[ours]
+        second = self.theirs.plain_keys[theirs]
         if min(len(first), len(second)) < FEW_KEYS or first.isdisjoint(second):
             return False
         return is_date or _are_telling(first, second) or _share_a_word(ours, theirs)
@@ -79,12 +79,19 @@ class Pairing:
             if naming < namings.get(theirs, BY_VALUES):
                 continue
             match = self.measure({ours: theirs})
-            least = COVERED_BY_VALUES if naming == BY_VALUES else COVERED_BY_NAME
+            is_weak = naming == BY_VALUES or (naming == SAME_NAME and self._only_counts(theirs))
+            least = COVERED_BY_VALUES if is_weak else COVERED_BY_NAME
             if self._is_dated(match) or (match.covered >= least and is_balanced(match)):
                 found.append(match)
                 namings[theirs] = naming
         found = [match for match in found if match.covered >= COVERED_BY_NAME]
         return [match for match in found if not self._is_coincidence(match, found)]
+
+    def _only_counts(self, theirs: str) -> bool:
+        """Whether their column is an `id` that numbers the rows, as any table's might."""
+        values = self.theirs.plain_keys[theirs]
+        is_counting = values <= set(map(str, range(len(values) + 1)))
+        return folded(theirs) in GENERIC and is_counting and self.theirs.is_unique([theirs])
 
     def _is_coincidence(self, match: Match, others: list[Match]) -> bool:
         """Two tables' own row numbers meet by chance: rows that they pair disagree about a real key."""

@@ -11,7 +11,15 @@ from harness.frames.sampling import pick_each, read_rows_at
 from harness.project.link_settings import LinkSettings
 from harness.reading.dataset import Dataset
 from harness.task.structure.labelled import labels_by_key
-from harness.task.structure.links.evidence import SAMPLE_ROWS, Match, Sample, folded, measure, sample_file
+from harness.task.structure.links.evidence import (
+    SAMPLE_ROWS,
+    Match,
+    Sample,
+    folded,
+    measure,
+    respelt_keys,
+    sample_file,
+)
 from harness.task.structure.links.graph import Link, SideFile, SideTables
 from harness.task.structure.links.timing import Timing
 from harness.task.structure.probe import Probe
@@ -62,7 +70,8 @@ class Linker:
         return self.sample(self.tables.links[to].table) if to else self.main
 
     def measure(self, table: str, to: str | None, on: dict[str, str]) -> Match:
-        return measure(self.database, self.parent(to), self.file(table), on)
+        respelt = respelt_keys(self.parent(to), self.sample(table), on)
+        return measure(self.database, self.parent(to), self.file(table), on, respelt)
 
     def target_in(self, table: str) -> str | None:
         """The table's column that is named as a target is."""
@@ -76,11 +85,22 @@ class Linker:
             self._labels[key] = labels_by_key(self.probe, self.file(table).path, on)
         return self._labels.get(key, ())
 
+    def main_key(self, to: str | None, on: dict[str, str]) -> dict[str, str] | None:
+        """`on` in the main rows' columns, if a link through `to` only passes their key on."""
+        if to is None:
+            return on
+        parent = self.tables.links[to]
+        passed = {theirs: ours for ours, theirs in parent.on.items()}
+        if not set(on) <= set(passed):
+            return None
+        return self.main_key(parent.to, {passed[ours]: theirs for ours, theirs in on.items()})
+
     def add(self, name: str, settings: LinkSettings) -> Link:
         """Check the link, complete it, and add it to `tables`."""
         table = settings.table or name
         self._check_names(table, settings)
-        if settings.to is None and (labels := self.labels_in(table, settings.on)):
+        key = self.main_key(settings.to, settings.on)
+        if key and (labels := self.labels_in(table, key)):
             raise InputError(f"{table} holds the target, as {labels[0]!r}. {FALSE_SCORE}")
         match = self.measure(table, settings.to, settings.on)
         if settings.many is False and not match.is_unique:
@@ -90,7 +110,8 @@ class Linker:
                 "column to `on`."
             )
         many = not match.is_unique if settings.many is None else settings.many
-        link = Link(name=name, table=table, on=settings.on, to=settings.to, many=many)
+        respelt = respelt_keys(self.parent(settings.to), self.sample(table), settings.on)
+        link = Link(name=name, table=table, on=settings.on, to=settings.to, many=many, respelt=respelt)
         self.tables = replace(self.tables, files=self.tables.files | {table: self.file(table)})
         samples = {name: self.sample(name) for name in self.tables.files}
         link = Timing(self.database, self.tables, self.main, samples, self.time).of(link, settings, match)

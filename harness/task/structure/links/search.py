@@ -4,7 +4,7 @@ from functools import partial
 
 from harness.project.link_settings import LinkSettings
 from harness.task.structure.links.evidence import Match, folded
-from harness.task.structure.links.keys import MANY_KEYS, Pairing
+from harness.task.structure.links.keys import COVERED_BY_VALUES, MANY_KEYS, Pairing, is_balanced
 from harness.task.structure.links.linker import Linker
 
 COPY_SHARE = 0.9  # of the main files' columns
@@ -27,7 +27,8 @@ def search(linker: Linker, tables: list[str]) -> dict[str, str]:
         table, to = max(possible, key=lambda pair: _strength(offers[pair][0], is_direct=pair[1] is None))
         waiting.remove(table)
         matches = offers[table, to]
-        labels = [name for match in matches if to is None for name in linker.labels_in(table, match.on)]
+        keys = [linker.main_key(to, match.on) for match in matches]
+        labels = [name for key in keys if key for name in linker.labels_in(table, key)]
         if labels:
             unused[table] = f"it holds the target, as {labels[0]!r}"
             continue
@@ -64,7 +65,13 @@ def _matches(linker: Linker, table: str, to: str | None) -> list[Match]:
         match
         for match in matches
         if match.is_unique or is_joined or (parent.many and pairing.ours.is_unique(list(match.on)))
+        if _serves_both(linker, table, linker.main_key(to, match.on))
     ]
+
+
+def _serves_both(linker: Linker, table: str, main_key: dict[str, str] | None) -> bool:
+    """A table that lacks the test rows' keys is no better for being reached through another."""
+    return main_key is None or is_balanced(linker.measure(table, None, main_key))
 
 
 def _unfit(linker: Linker, table: str) -> str | None:
@@ -78,4 +85,23 @@ def _unfit(linker: Linker, table: str) -> str | None:
     is_wide_copy = shared >= max(COPY_LEAST_COLUMNS, COPY_SHARE * len(ours))
     if is_wide_copy or (adds_nothing and shared == len(ours) > 0):
         return "it has the columns of the main files"
-    return None
+    return "it repeats the training rows" if _repeats_train(linker, table) else None
+
+
+def _repeats_train(linker: Linker, table: str) -> bool:
+    """Whether it has training rows and no test rows, told by a column that names them and by another."""
+    ours = linker.main
+    theirs = linker.sample(table)
+    names = {folded(name): name for name in theirs.kinds}
+    shared = {
+        name: names[folded(name)]
+        for name, kind in ours.kinds.items()
+        if folded(name) in names and ours.frame[name].notna().all()
+        if (kind == "date") == (theirs.kinds[names[folded(name)]] == "date")
+    }
+    naming = [name for name in shared if ours.kinds[name] != "date" and ours.is_unique([name])]
+    if not naming or len(shared) < 2:
+        return False
+    compared = list(dict.fromkeys([naming[0], *shared]))[:COPY_LEAST_COLUMNS]
+    match = linker.measure(table, None, {name: shared[name] for name in compared})
+    return match.is_unique and match.covered >= COVERED_BY_VALUES and not is_balanced(match)
