@@ -105,9 +105,10 @@ def _passed_over(judge: Judge, kept: Candidate, scores: dict[str, float]) -> lis
 
 
 def _beats(judge: Judge, rival: Candidate, usual: Candidate) -> bool:
-    """By a standard error, or by three while the rival's gain over the constant could be luck.
+    """By three standard errors while the rival's gain over the constant could be luck, and else by one.
 
     Without a margin, the best of several scores flatters, and most of all where the models know little.
+    A stack that has learnt something needs none: it draws on every model, so it is no lucky pick.
     """
     gain = _loss(judge, usual) - _loss(judge, rival)
     if not gain > 0:
@@ -119,7 +120,9 @@ def _beats(judge: Judge, rival: Candidate, usual: Candidate) -> bool:
             before = judge.loss(usual.outputs[positions], split.valid)
             gains.append(before - judge.loss(rival.outputs[positions], split.valid))
     error = standard_error(gains)
-    return gain > STANDARD_ERRORS * error or (gain > error and _beats_constant(judge, rival))
+    is_stack = bool(rival.members[0].members)
+    margin = 0 if is_stack else error
+    return gain > STANDARD_ERRORS * error or (gain > margin and _beats_constant(judge, rival))
 
 
 def _beats_constant(judge: Judge, candidate: Candidate) -> bool:
