@@ -32,6 +32,10 @@ from harness.reading.textfile import TextFile
 DIALECT = """quote='"', escape='"', comment='', skip=0, hive_partitioning=false, compression='none'"""
 
 
+class _Unparsed(Exception):
+    """The parser gave up."""
+
+
 class TextSource(Source):
     """Cells come as trimmed strings, null where blank; blank rows are left out."""
 
@@ -44,7 +48,9 @@ class TextSource(Source):
         self._row_bytes = sum(len(record.text) for record in head) // len(head)
         self._start = start = find_start(head, expected)
         self.path = file.path
-        self._is_mended = False
+        own_end = start.text[len(start.text.rstrip("\r\n")) :]
+        self._line_end = "\n" if start.spaced else own_end or "\n"
+        self._mended_file: Path | None = None
         self.has_header = start.is_header
         cells = self._first_cells()
         self.unnamed = self.has_header and not cells[0]
@@ -55,19 +61,29 @@ class TextSource(Source):
         header = self._filled_header
         rows = batch_rows(self._row_bytes + 4 * len(header), len(header))
         parsed = kept = 0
-        way = None
-        # Whenever the way to parse changes, the parser starts again where it was.
-        while way != (self.decimals, self._plain_file):
-            way = (self.decimals, self._plain_file)
-            types = ["DOUBLE" if name in self.decimals else "VARCHAR" for name in header]
-            with closing(self._parsed(self._plain_file, types, rows, self.has_header, skip=parsed)) as chunks:
-                for chunk in chunks:
-                    batch = self._fitted(chunk, kept)
-                    parsed += chunk.num_rows
-                    kept += batch.num_rows
-                    yield batch
-                    if way != (self.decimals, self._plain_file):
-                        break
+        is_done = False
+        while not is_done:  # whenever the way to parse changes, the parser starts again where it was
+            decimals = self.decimals
+            file = self._mended_file or self._plain_file
+            types = ["DOUBLE" if name in decimals else "VARCHAR" for name in header]
+            try:
+                with closing(self._parsed(file, types, rows, self.has_header, skip=parsed)) as chunks:
+                    for chunk in chunks:
+                        batch = self._fitted(chunk, kept)
+                        parsed += chunk.num_rows
+                        kept += batch.num_rows
+                        yield batch
+                        if decimals != self.decimals:
+                            break
+                    else:
+                        is_done = True
+            except _Unparsed as error:
+                if decimals:
+                    self.decimals = frozenset()  # only the text can show what is wrong
+                elif file == self._mended_file:
+                    raise InputError(self._explained(error)) from None
+                elif not self._mended_file:
+                    self._mended_file = self._file.copy(map(self._mended, self._records()))
 
     def places(self, rows: Sequence[int]) -> list[str]:
         with closing(self._records()) as every:
@@ -96,10 +112,11 @@ class TextSource(Source):
         return bool(re.fullmatch(rf'(\s|""|{re.escape(self.separator)})*+', record.text))
 
     def _mended(self, record: Record) -> str:
-        """The parser refuses an empty row of another width than the table's, and a last cell of spaces."""
-        if record.text != "\n" and self._is_blank(record):
+        """The parser refuses mixed line ends, a last cell of spaces, and an empty row of another width."""
+        text = (tabbed(record.text) if self._start.spaced else record.text).rstrip("\r\n")
+        if text and self._is_blank(record):
             return self.separator * (len(self._filled_header) - 1) + "\n"
-        return record.text.removesuffix("\n").rstrip(" ") + "\n"
+        return text.rstrip(" ") + "\n"
 
     def _first_cells(self) -> list[str]:
         """The cells of the table's first line, whose separator holds for all."""
@@ -112,16 +129,22 @@ class TextSource(Source):
             self.separator = sniffed.fetchall()[0][0]
         width = unquoted.count(self.separator) + 1
         check_width(self.path, width)
-        with closing(self._parsed(self._file.copy([text]), ["VARCHAR"] * width, 1, header=False)) as chunks:
-            return [(column[0].as_py() or "").strip() for column in next(chunks).columns]
+        try:
+            (row,) = self._parsed(self._file.copy([text]), ["VARCHAR"] * width, 1, header=False)
+        except _Unparsed as error:
+            raise InputError(self._explained(error)) from None
+        return [(column[0].as_py() or "").strip() for column in row.columns]
 
     def _parsed(self, file: Path, types: list[str], rows: int, header: bool, skip: int = 0) -> Batches:
         import duckdb
 
         columns = ", ".join(f"c{position}: '{kind}'" for position, kind in enumerate(types))
+        # Left to itself, the parser would take a line break within a name for the file's line end.
+        line_end = "\n" if file == self._mended_file else self._line_end
+        new_line = line_end.encode("unicode_escape").decode()
         query = f"""FROM read_csv(
             {_sql_path(file)}, {DIALECT}, delim={literal(self.separator)}, header={header}, auto_detect=false,
-            columns={{{columns}}},
+            columns={{{columns}}}, new_line='{new_line}',
             max_line_size={MAX_LINE_BYTES}, buffer_size={MAX_LINE_BYTES}
         ) OFFSET {skip}"""
         try:
@@ -136,25 +159,14 @@ class TextSource(Source):
             OSError,
             pa.ArrowException,
         ) as error:
-            if "DOUBLE" in types:
-                self.decimals = frozenset()  # only the text can show what is wrong
-                return
-            record = self._culprit(error)
-            is_past_mending = self._mended(record).removesuffix("\n") == record.text.removesuffix("\n")
-            if is_past_mending or self._is_mended or self._start.spaced or record.line == self._start.line:
-                raise InputError(self._explained(error, record.line)) from None
-            self._plain_file = self._file.copy(map(self._mended, self._records()))
-            self._is_mended = True
+            raise _Unparsed(error) from None
 
-    def _culprit(self, error: Exception) -> Record:
-        """What the parser complains of. It counts rows, where the user counts lines."""
-        if row := re.search(r"on Line: (\d+)", str(error)):
-            with closing(self._records()) as every:  # raises for a line that is too long or does not decode
-                for record in islice(every, int(row[1]) - 1, None):
-                    return record
-        raise InputError(f"{self.path} cannot be read as a table: {describe(error)}") from None
-
-    def _explained(self, error: Exception, line: int) -> str:
+    def _explained(self, error: Exception) -> str:
+        """The parser's complaint in the user's terms. It counts rows, where the user counts lines."""
+        if not (row := re.search(r"on Line: (\d+)", str(error))):
+            return f"{self.path} cannot be read as a table: {describe(error.args[0])}"
+        with closing(self._records()) as every:  # raises for a line that is too long or does not decode
+            line = next((record.line for record in islice(every, int(row[1]) - 1, None)), row[1])
         if cells := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", str(error)):
             found = "1 cell" if cells[2] == "1" else f"{cells[2]} cells"
             return (

@@ -27,7 +27,7 @@ class TextFile:
         self._content = content
 
     def lines(self, skip: int = 0) -> Generator[str, None, None]:
-        """Each line after the first `skip`, with a plain line end."""
+        """Each line after the first `skip`, with its own line end."""
         number = 1
         with self._open() as text:
             try:
@@ -48,15 +48,10 @@ class TextFile:
                 ) from None
 
     def plain(self, skip: int) -> Path:
-        """The lines after the first `skip`, unpacked, in UTF-8 and with plain line ends.
-
-        A file that is so already is not copied.
-        """
+        """The lines after the first `skip`, unpacked and in UTF-8: the file itself, if it is that."""
         as_stored = self._content is None and self.path.suffix.casefold() not in PACKINGS
         if as_stored and self._is_utf8 and not skip:
-            with self.path.open("rb") as stream:
-                if not any(b"\r" in block for block in iter(partial(stream.read, BLOCK), b"")):
-                    return self.path
+            return self.path
         try:
             with self._open() as text:
                 for _ in range(skip):
@@ -76,12 +71,12 @@ class TextFile:
     @contextmanager
     def _open(self) -> Iterator[IO[str]]:
         if self._content is not None:
-            yield io.StringIO(self._content, newline=None)
+            yield io.StringIO(self._content, newline="")
             return
         with open_bytes(self.path) as stream:
             try:
                 # Bytes that do not decode are let through, so that a message can name their line.
-                text = io.TextIOWrapper(stream, self._encoding, errors="surrogateescape")
+                text = io.TextIOWrapper(stream, self._encoding, errors="surrogateescape", newline="")
             except LookupError:
                 raise InputError(
                     f'`encoding` is {self._encoding!r}, which is unknown. Try "utf-8" or "cp1252".'

@@ -3,11 +3,11 @@
 import csv
 import gzip
 import io
-import re
 import subprocess
 import sys
 from contextlib import nullcontext
 from datetime import date
+from itertools import chain, permutations
 
 import openpyxl
 import pyarrow as pa
@@ -20,6 +20,8 @@ from kaggle_stand_in import zipped
 from harness.base.errors import InputError
 from harness.project.read_settings import ReadSettings
 from harness.reading import limits, sources
+from harness.reading.formats import open_source
+from harness.reading.header import Expected
 from harness.reading.ingest import read_dataset
 from harness.reading.locate import locate
 from harness.reading.text import read_text, require_plain_csv
@@ -107,6 +109,12 @@ def test_a_single_column_and_a_bare_header(tmp_path):
     assert read_text(saved(tmp_path, "id,y"), ["y"]).to_pydict() == {"id": [], "y": []}
 
 
+@pytest.mark.parametrize(("inner", "line_end"), list(permutations(["\n", "\r\n", "\r"], 2)))
+def test_a_line_break_in_a_name_is_not_taken_for_the_files_line_end(tmp_path, inner, line_end):
+    path = saved(tmp_path, f'id,"a{inner}b"{line_end}1,x{line_end}2,y\n')
+    assert read_text(path, ["id"]).to_pydict() == {"id": ["1", "2"], f"a{inner}b": ["x", "y"]}
+
+
 def test_packed_files(tmp_path):
     assert read_text(saved(tmp_path, gzip.compress(CLEAN.encode()), "a.csv.gz")).to_pydict() == TABLE
     archive = zipped({"in/a.csv": CLEAN, "__MACOSX/in/._a.csv": "x"})
@@ -192,7 +200,7 @@ def test_any_cells_are_read_as_written_across_blocks(tmp_path_factory, rows, sep
         patch.setattr(sources, "BATCH_BYTES", 100)
         table = read_text(path, ["id", "a"])
     assert [tuple(row.values()) for row in table.to_pylist()] == [
-        tuple(re.sub("\r\n?", "\n", cell).strip() or None for cell in row) for row in rows
+        tuple(cell.strip() or None for cell in row) for row in rows
     ]
 
 
@@ -209,7 +217,16 @@ def test_a_late_empty_row_costs_no_other_row_and_no_line_of_a_cell(tmp_path, mon
     dataset = read_dataset(locate(path, SETTINGS, tmp_path), SETTINGS, tmp_path / "dataset")
     table = pq.read_table(dataset.paths[0])
     assert table["x"].to_pylist() == [row + 0.5 for row in range(6000)]
-    assert table["note"].unique().to_pylist() == [note]
+    assert table["note"].unique().to_pylist() == [note.replace("\n", line_end)]
+
+
+def test_line_ends_may_change_late_and_two_readers_may_share_a_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "BATCH_BYTES", 20_000)
+    for ends in permutations(["\n", "\r\n", "\r"], 2):
+        rows = "".join(f"{row},{row}{ends[row >= 5000]}" for row in range(6000))
+        source = open_source(saved(tmp_path, f"id,y{ends[0]}{rows},,, \n"), "utf-8", Expected(["id"]))
+        for reader in [chain([next(each)], each) for each in (source.batches(), source.batches())]:
+            assert pa.Table.from_batches(reader)["y"].to_pylist() == list(map(str, range(6000)))
 
 
 def test_a_workbook_reads_as_its_first_sheet(tmp_path):
