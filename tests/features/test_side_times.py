@@ -71,3 +71,12 @@ def test_a_person_is_joined_without_the_dates_still_to_come(toy):
     frame = table_of(toy).frame
     assert frame.people_height.notna().all()
     assert frame.people_seen.isna().tolist() == (MONTHS[main.who] > main.month).tolist()
+
+
+def test_the_day_an_account_was_opened_is_not_the_time_of_its_payments(toy):
+    main = main_rows()
+    toy.create(main, test_rows=20, cv={"auto": False})
+    opened = MONTHS[0] - pd.to_timedelta(main.who + 1, unit="D")
+    bills = pd.DataFrame({"who": main.who, "opened": opened, "paid": main.month + pd.Timedelta(days=9)})
+    bills.to_csv(toy.data / "bills.csv", index=False)
+    assert table_of(toy).frame["bills.count"].tolist() == (main.id // 10).tolist()

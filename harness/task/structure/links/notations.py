@@ -6,7 +6,7 @@ from harness.frames.columns import spelt
 from harness.task.structure import clocks
 
 UNIX = {"s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3}  # microseconds to a unit
-UNIX_SECONDS = (8e8, 2.2e9)  # 1995 to 2039
+UNIX_SECONDS = (8e8, 1.95e9)  # 1995 to 2031; ten-digit codes spread further
 NUMBERED = "numbered"  # periods without a place in the calendar
 MONTHS = {"month": 1, "quarter": 3, "half": 6}
 INSTANT = pd.Timedelta(microseconds=1)

@@ -19,15 +19,26 @@ def dates(rows: Sample) -> dict[str, pd.Series]:
     return {name: found[name].dropna() for name in sorted(filled, key=lambda name: found[name].median())}
 
 
-def side_time(candidates: dict[str, pd.Series]) -> str | None:
-    """A row is there from its earliest date on."""
-    latest = list(candidates.values())[-1:]
-    return next((name for name, values in candidates.items() if not long_before(values, latest[0])), None)
+def side_time(candidates: dict[str, pd.Series], rows: Sample, key: list[str]) -> str | None:
+    """A row is there from its earliest date on. One that all rows of a key share is the key's own."""
+    by_key = rows.frame.groupby(key)
+    varying = [name for name in candidates if (by_key[name].nunique() > 1).any()]
+    names = varying or list(candidates)
+    recent = {name: candidates[name] for name in names}
+    recent = {name: values for name, values in recent.items() if not long_before(values, recent[names[-1]])}
+    return next(iter(_plainest(recent, rows)), None)
 
 
-def main_time(side: pd.Series, own: dict[str, pd.Series], joined: dict[str, pd.Series]) -> str | None:
+def _plainest(candidates: dict[str, pd.Series], rows: Sample) -> dict[str, pd.Series]:
+    """Dates go before times in other notations."""
+    return {name: values for name, values in candidates.items() if name not in rows.notations} or candidates
+
+
+def main_time(
+    side: pd.Series, main: Sample, own: dict[str, pd.Series], joined: dict[str, pd.Series]
+) -> str | None:
     """The earliest date with side rows before it, from the rows' `own` columns if possible."""
-    own = {name: values for name, values in own.items() if not long_before(values, side)}
+    own = _plainest({name: values for name, values in own.items() if not long_before(values, side)}, main)
     for name, values in (own or joined).items():
         if (side < values.median()).mean() >= LEAST_EARLIER:
             return name

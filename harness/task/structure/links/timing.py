@@ -64,7 +64,9 @@ class Timing:
             if kinds[self.time] in ("date", "number") or notation_of(values, is_time=True):
                 return self.time
         candidates = self._side_dates(link)
-        return next(iter(candidates), None) if describes_all else times.side_time(candidates)
+        if describes_all:
+            return next(iter(candidates), None)
+        return times.side_time(candidates, self.samples[link.table], list(link.on.values()))
 
     def _main_time(self, link: Link, time: str) -> str | None:
         if earlier := [step.before for step in self.tables.route(link) if step.before]:
@@ -88,7 +90,7 @@ class Timing:
             side = self.samples[link.table].frame[time].dropna()
         own = {name: each for name, each in times.dates(self.main).items() if name not in link.on}
         own = {name: each for name, each in own.items() if not self._is_beginning(link, side, name)}
-        return times.main_time(side, own, joined)
+        return times.main_time(side, self.main, own, joined)
 
     def _is_beginning(self, link: Link, side: pd.Series, name: str) -> bool:
         """Whether a main row's period only says when its key began, as a member's first month does."""
