@@ -39,28 +39,33 @@ class Past:
 
     def added_to(self, frame: pd.DataFrame) -> pd.DataFrame:
         """`frame` with the features, and with each row's distance from its origin."""
-        steps = self.panel.steps(frame)
-        origins = self.panel.origins(steps)
+        steps = self.panel.steps(frame).astype(np.int32)
+        origins = self.panel.origins(steps).astype(np.int32)
         columns: dict[str, np.ndarray] = {}
         groups: dict[tuple[str, ...], np.ndarray] = {}
         for source, features in self.sources.items():
             if source.by not in groups:
-                codes = [self._codes(name, frame[name]) for name in source.by]
-                groups[source.by] = group_codes(codes, len(self.steps) + len(frame)).astype(np.int32)
+                groups[source.by] = self._groups(source.by, frame)
             own, asking = np.split(groups[source.by], [len(self.steps)])
             values = self.values[source.column]
             kept = ~np.isnan(values)
             if source.skip_zeros:
                 kept &= values != 0
-            known = Placed(own[kept], self.steps[kept], values[kept])
+            rows = slice(None) if kept.all() else kept  # a slice makes no copy
+            known = Placed(own[rows], self.steps[rows], values[rows])
             columns |= window_statistics(features, known, Placed(asking, steps, origins))
         columns[Panel.AHEAD] = (steps - origins).astype(np.float32)
         return with_columns(frame, pd.DataFrame(columns, frame.index, copy=False))
 
+    def _groups(self, by: tuple[str, ...], frame: pd.DataFrame) -> np.ndarray:
+        """Of the past rows and then of `frame`."""
+        codes = [self._codes(name, frame[name]) for name in by]
+        return group_codes(codes, len(self.steps) + len(frame)).astype(np.int32)
+
     def _codes(self, name: str, values: pd.Series) -> np.ndarray:
         """Of the past rows and then of `values`: -1 for a blank, and -2 for a value that has no past."""
         known = self.keys[name]
-        codes = known.categories.get_indexer(values)
+        codes = known.categories.get_indexer(values).astype(np.int32)
         return np.concatenate([known.codes, np.where((codes < 0) & values.notna().to_numpy(), -2, codes)])
 
     def require_future(self, frame: pd.DataFrame) -> None:
