@@ -95,8 +95,6 @@ def _best(probe: Probe, clocks: list[_Clock]) -> _Clock | None:
 
 
 def _later_clock(probe: Probe) -> _Clock | None:
-    if not probe.has_test:
-        return None
     clocks = list(_clocks(probe))
     clock = _best(probe, [each for each in clocks if _is_later(probe, each)])
     if clock is None or clock.moments < MIN_MOMENTS_ALONE:
@@ -148,6 +146,9 @@ def _clocks(probe: Probe) -> Iterator[_Clock]:
 def _is_later(probe: Probe, clock: _Clock) -> bool:
     if np.mean(~np.isnan(clock.test)) < MOSTLY_FILLED:
         return False
+    if not probe.has_test:  # a few rows, such as one series' next months, must leave no doubt
+        is_dated = not clock.is_number or bool(clock.period) or is_calendar(clock.known)
+        return is_dated and clock.moments >= MIN_MOMENTS_ALONE and np.nanmin(clock.test) > clock.known.max()
     if clock.lateness >= (LATE_NUMBERS if clock.is_number and not clock.period else LATE_DATES):
         return clock.moments >= MIN_MOMENTS
     return not clock.is_number and _is_later_by_key(probe, clock)
