@@ -51,6 +51,14 @@ class EnsembleRows:
         return np.stack([member.mean_oof[self._sample] for member in self._members])
 
     @cached_property
+    def folds(self) -> np.ndarray:
+        """The number of the fold that scores each row."""
+        numbers = np.zeros(len(self._sample), int)
+        for number, split in enumerate(self._judge.plan.second_level):
+            numbers[np.isin(self._sample, split.valid)] = number
+        return numbers
+
+    @cached_property
     def fold_losses(self) -> np.ndarray:
         """Model x fold: the metric, lower being better, on the folds of these rows where it is defined."""
         judge = self._judge

@@ -209,3 +209,40 @@ def test_tuning_leaves_the_earliest_backtest_as_it_was(toy):
     earliest = np.flatnonzero(np.isfinite(plain))[: 14 * 6]
     np.testing.assert_array_equal(tuned[earliest], plain[earliest])
     assert (tuned[-14:] != plain[-14:]).all()
+
+
+def test_a_few_test_rows_are_still_a_forecast(toy):
+    table = sales(60, shops=1, items=1, frequency="MS", season=12).drop(columns=["shop", "item"])
+    run = create(toy, table, horizon=3, models=["seasonal_naive"]).run()
+    assert "backtests of 3 months in date" in run.folds
+
+
+@pytest.mark.parametrize(("factor", "days"), [(2, 9), (0.5, 12), (8, 1)])
+def test_a_new_level_is_followed_once_it_has_held(toy, factor, days):
+    table = sales(160)
+    since = (table.date - table.date.max()).dt.days + 13 + days
+    table.loc[(since >= 0) if days > 1 else (since == 0), "y"] *= factor
+    run = create(toy, table, models=["log_linear"], cv={"folds": 2}).run()
+    assert error(run, toy) < 0.07
+
+
+def test_a_backtest_with_a_shock_does_not_decide_the_blend(toy):
+    table = sales(200, noise=0.1)
+    table.loc[table.date > table.date.max() - pd.Timedelta(days=23), "y"] /= 2
+    run = create(toy, table, metric="rmse", models=["log_linear", "smoother", "seasonal_naive"]).run()
+    assert run.ensemble == "blend" and error(run, toy) < 0.13  # the noise alone makes 0.08
+
+
+def test_rows_from_before_any_history_teach_the_smoother_nothing(toy):
+    """After a gap, the first training rows have their origins before the first date."""
+    table = sales(150, noise=0.1)
+    day = (table.date - table.date.min()).dt.days
+    run = create(toy, table[(day < 106) | (day > 135)], models=["smoother"], cv={"folds": 2}).run()
+    assert run.cv_score < run.naive_score
+
+
+def test_large_and_small_series_of_both_signs_share_their_season(toy):
+    table = sales(120)
+    table["y"] = (table.y - table.groupby(["shop", "item"]).y.transform("mean")) * 5**table.item
+    run = create(toy, table, models=["log_linear"], cv={"folds": 2}).run()
+    assert run.cv_score < run.naive_score

@@ -8,6 +8,7 @@ from harness_plugins.forecast.catalogue import PRIOR
 ROUNDS = 40
 PRIOR_SHARES = (0.6, 0.4, 0.2)
 AFFORDABLE = 0.02  # of the loss, divided among the backtests: each is one period's luck
+SHOCK = 1.25  # times the median backtest's error
 
 
 def best(rows: EnsembleRows) -> np.ndarray:
@@ -21,7 +22,30 @@ def greedy(rows: EnsembleRows, rounds: int = ROUNDS) -> np.ndarray:
     """Caruana's selection with replacement, on the smooth loss that the models were trained on."""
     if len(rows.names) == 1:
         return np.ones(1)
-    terms = np.stack([rows.objective.terms(outputs) for outputs in rows.predictions])
+    return _selected(rows, _terms(rows), rounds)
+
+
+def _terms(rows: EnsembleRows) -> np.ndarray:
+    return np.stack([rows.objective.terms(outputs) for outputs in rows.predictions])
+
+
+def _calmed(rows: EnsembleRows) -> np.ndarray:
+    """The errors, scaled down in a backtest with a shock that no model foresaw.
+
+    Else that one would decide alone, for whichever model happened to err in the shock's direction.
+    """
+    errors = _terms(rows)
+    if rows.task.classifies:
+        return errors
+    folds = np.tile(np.unique(rows.folds, return_inverse=True)[1], len(rows.task.targets))
+    power = 2 if rows.task.metric.objective == "squared" else 1
+    sums = np.array([np.bincount(folds, np.abs(member) ** power) for member in errors])
+    sizes = (sums.min(axis=0) / np.bincount(folds)) ** (1 / power)
+    usual = SHOCK * np.median(sizes)
+    return errors * (usual / np.maximum(sizes, usual))[folds] if usual else errors
+
+
+def _selected(rows: EnsembleRows, terms: np.ndarray, rounds: int) -> np.ndarray:
     if not rows.task.classifies:
         terms /= np.abs(terms).mean(axis=1).min() or 1  # into single precision's range
     terms = terms.astype(np.float32)
@@ -43,7 +67,7 @@ def greedy(rows: EnsembleRows, rounds: int = ROUNDS) -> np.ndarray:
 
 def hedged(rows: EnsembleRows) -> np.ndarray:
     """The greedy blend, moved towards the prior as far as a few backtests can hardly tell the difference."""
-    fitted = greedy(rows)
+    fitted = _selected(rows, _calmed(rows), ROUNDS)
     most = rows.loss(np.tensordot(fitted, rows.predictions, 1))
     most += abs(most) * AFFORDABLE / max(1, rows.fold_losses.shape[1])
     for share in PRIOR_SHARES:
@@ -57,7 +81,7 @@ def hedged(rows: EnsembleRows) -> np.ndarray:
 def harness_ensemblers(competition: Competition) -> list[Ensembler]:
     forecast = competition.structure.panel is not None
     return [
-        Ensembler("best", fit=best),
+        Ensembler("best", fit=best, default=not forecast),  # a few backtests cannot tell its lead from luck
         Ensembler("blend", fit=hedged, prior=PRIOR) if forecast else Ensembler("blend", fit=greedy),
         Ensembler("stack", fit=greedy, stacked=True),
     ]

@@ -116,7 +116,7 @@ def harness_models(competition: Competition) -> list[Model]:
         ),
         decomposing("log_linear", LogLinear(panel, aim)),
         decomposing("log_linear_trend", LogLinear(panel, aim, trend=1.0)),
-        Model("smoother", Smoother(panel, pasts, aim), "raw", max_rows=LINEAR_ROWS),
+        forecaster("smoother", Smoother(panel, pasts, aim), max_rows=LINEAR_ROWS),
         Model("seasonal_naive", SeasonalNaive(pasts), "raw", max_rows=LINEAR_ROWS),
     ]
     by_name = {model.name: model for model in models}

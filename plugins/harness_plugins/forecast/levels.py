@@ -10,6 +10,11 @@ from scipy.signal import lfilter
 HALF_LIVES = 5
 DISTANCES = 4
 TRIED_CELLS = 400_000  # enough to weigh a few half-lives
+BREAK_STEPS = 6  # for which a new level must have held
+BREAK_SPANS = 4  # the latest spans of that length, in which it may have begun
+BREAK_PRECEDENTS = 8  # earlier spans, with which it is compared
+# How many times the largest earlier departure counts as no break, and as a certain one.
+BREAK_SIZES = (2.0, 3.0)
 
 
 def _smoothed(sums: np.ndarray, weights: np.ndarray, half_life: float) -> np.ndarray:
@@ -28,6 +33,26 @@ def _mix(levels: np.ndarray, sums: np.ndarray, weights: np.ndarray) -> np.ndarra
     return shares / max(1, shares.sum())
 
 
+def _breaks(sums: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's latest level, and from 0 to 1 how surely it has left all that went before.
+
+    Half-lives that were weighed on a calm past would pass over such a level as noise.
+    """
+    spans = sums.shape[1] // BREAK_STEPS
+    if spans < BREAK_PRECEDENTS:
+        return np.zeros(len(sums)), np.zeros(len(sums))
+    totals, masses = (
+        grid[:, -spans * BREAK_STEPS :].reshape(len(sums), spans, -1) for grid in (sums, weights)
+    )
+    means = totals.sum(axis=2) / (masses.sum(axis=2) + 1e-12)
+    earlier = means[:, :-BREAK_SPANS]
+    seen = masses[:, -1] > 0
+    latest = np.ma.median(np.ma.array(totals[:, -1] / (masses[:, -1] + 1e-12), mask=~seen), axis=1).filled(0)
+    sizes = np.minimum(np.abs(latest), np.abs(means[:, -1])) / (np.abs(earlier).max(axis=1) + 1e-12)
+    is_judged = (np.count_nonzero(earlier, axis=1) >= BREAK_PRECEDENTS) & (2 * seen.sum(axis=1) > BREAK_STEPS)
+    return latest, np.interp(sizes, BREAK_SIZES, (0, 1)) * is_judged
+
+
 @dataclass(frozen=True)
 class Levels:
     """For each group, the level to expect at each of a few `distances` from the last step."""
@@ -43,12 +68,14 @@ class Levels:
         half_lives = np.geomspace(0.5, max(1, steps / 6), HALF_LIVES)
         decays = 0.5 ** (np.arange(steps)[::-1, None] / half_lives)
         latest = sums @ decays / (weights @ decays + 1e-12)
+        broken, sureness = _breaks(sums, weights)
         tried = slice(None, None, -(-sums.size // TRIED_CELLS))
         sums = sums[tried]
         weights = weights[tried]
         levels = np.stack([_smoothed(sums, weights, half_life) for half_life in half_lives], axis=-1)
         mixes = [_mix(levels[:, :-each], sums[:, each:], weights[:, each:]) for each in distances]
-        return cls(distances, latest @ np.column_stack(mixes))
+        expected = latest @ np.column_stack(mixes)
+        return cls(distances, expected + sureness[:, None] * (broken[:, None] - expected))
 
     def at(self, distances: np.ndarray) -> np.ndarray:
         """Groups by `distances`."""

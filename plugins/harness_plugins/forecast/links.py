@@ -11,8 +11,9 @@ HEADROOM = 3.0  # times the largest value so far
 
 
 class Link:
-    """The logarithm, lifted off zero; or the values themselves, if they take both signs or are `logged`.
+    """The logarithm, lifted off zero; or the values themselves, if they are `logged`.
 
+    Values of both signs are measured in their series' deviations, so that large and small series share terms.
     Series are numbered from 0, and -1 is a new one.
     """
 
@@ -23,16 +24,22 @@ class Link:
         zeros = np.bincount(series, y <= 0) / counts
         lifts = np.maximum(means, 1e-3 * means.mean()) * np.maximum(LIFT * np.sqrt(zeros), MIN_LIFT)
         self.lifts = np.append(lifts, np.median(lifts))
+        self.scales = np.ones(len(self.lifts))
+        if not logged and not self.logarithmic:
+            centred = y - (np.bincount(series, y) / counts)[series]
+            deviations = np.bincount(series, np.abs(centred)) / counts
+            typical = np.median(deviations) or deviations.mean() or 1.0
+            self.scales = np.append((counts * deviations + typical) / (counts + 1), typical)
         self.ceiling = HEADROOM * y.max()
         self.offsets = np.zeros(len(self.lifts))
 
     def forward(self, y: np.ndarray, series: np.ndarray) -> np.ndarray:
-        return np.log(np.maximum(y, 0) + self.lifts[series]) if self.logarithmic else y.astype(float)
+        return np.log(np.maximum(y, 0) + self.lifts[series]) if self.logarithmic else y / self.scales[series]
 
     def inverse(self, values: np.ndarray, series: np.ndarray) -> np.ndarray:
         values = values + self.offsets[series]
         if not self.logarithmic:
-            return values
+            return values * self.scales[series]
         return np.clip(np.exp(np.minimum(values, 700)) - self.lifts[series], 0, self.ceiling)
 
     def aim(self, aim: Aim, y: np.ndarray, residuals: np.ndarray, series: np.ndarray) -> None:

@@ -17,6 +17,7 @@ WILDEST = 20.0  # times its series' scale
 REWEIGHTINGS = 6
 PRIOR_ROWS = 30.0
 PRIOR_SHARE = 0.01
+DAYS_TO_RECUR = {"year": np.inf, "month": 364, "yearday": 364, "day": 56}
 
 
 def column(frame: pd.DataFrame, name: str | None) -> np.ndarray:
@@ -42,6 +43,16 @@ def relative_to(
     return {
         name: (values / scale).clip(-WILDEST, WILDEST).astype(np.float32) for name, values in found.items()
     }
+
+
+def _names_of_the_date(panel: Panel) -> set[str]:
+    """The time, and those of its parts that have not come round again in the history.
+
+    A tree would take them for a cause, and carry the last period's luck into the future.
+    """
+    days = panel.history * panel.clock.days
+    parts = [part for part, needed in DAYS_TO_RECUR.items() if days < needed]
+    return {panel.time, *(f"{panel.time}_{part}" for part in parts)}
 
 
 @dataclass(frozen=True)
@@ -95,13 +106,16 @@ class Smoother(RegressorMixin, BaseEstimator):
         return self.pasts[self.target_name or next(iter(self.pasts))]
 
     def fit(self, frame: pd.DataFrame, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        """Rows that are zero because of a closure teach nothing, and are left out."""
+        """Rows that are zero because of a closure, or whose origin precedes all history, teach nothing."""
         history = {feature.name for pasts in self.pasts.values() for feature in pasts.features}
-        # A tree would take the date for a cause, and carry the last period's luck into the future.
-        dates = {self.panel.time, f"{self.panel.time}_year"}
+        dates = _names_of_the_date(self.panel)
         self.others_ = [name for name in frame if name not in history and name not in dates]
         self.closures_ = Closures.fit(frame[self.others_], y)
         kept = ~self.closures_.closed(frame)
+        origins = self.panel.steps(frame) - column(frame, self.panel.AHEAD)
+        has_past = kept & (origins > -self.panel.history)
+        if has_past.any():
+            kept = has_past
         y = y[kept]
         self.typical_ = float(np.median(y))
         self.size_ = float(np.mean(np.abs(y))) or 1.0
@@ -137,12 +151,14 @@ class Smoother(RegressorMixin, BaseEstimator):
         names = list(rows.history)
         prior = np.zeros(design.shape[1])
         prior[names.index(own.recent)] = 1
-        young = regimes == 0
+        begun = np.isfinite(column(rows.frame, own.level))  # the others' errors would swamp the fit
+        young = begun & (regimes == 0)
+        old = begun & (regimes == 1)
         self.slopes_ = [self._regressed(design[young], target[young], weights[young], prior)]
         if own.year_ago:  # until rows say otherwise, last year's values count for half
             prior = self.slopes_[0] / 2
             prior[[names.index(own.year_ago), names.index(own.seasonal[0])]] += 0.25
-            self.slopes_.append(self._regressed(design[~young], target[~young], weights[~young], prior))
+            self.slopes_.append(self._regressed(design[old], target[old], weights[old], prior))
 
     def _relative(self, rows: Standardised) -> np.ndarray:
         design, regimes = self._design(rows)
