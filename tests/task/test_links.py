@@ -95,6 +95,16 @@ CASES = {
     ),
     "the target": ({}, {"full": {"id": range(ROWS), "Y": draw([0, 1], seed=9)}}, {}),
     "the target renamed": ({}, {"full": {"id": range(ROWS), "outcome": draw([0, 1], seed=9)}}, {}),
+    "the target by a padded id": (
+        {},
+        {"full": {"id": [f"{n:05d}" for n in range(ROWS)], "outcome": draw([0, 1], seed=9)}},
+        {},
+    ),
+    "the target by an id of another name": (
+        {"id": np.arange(ROWS) * 977},
+        {"full": {"case": np.arange(ROWS) * 977, "outcome": draw([0, 1], seed=9)}},
+        {},
+    ),
     "a copy": ({"a": NOISE[:ROWS]}, {"both": {"id": range(ROWS), "a": NOISE[:ROWS]}}, {}),
     "training rows only": ({}, {"audit": {"id": range(240), "mark": NOISE[:240]}}, {}),
     "training rows only, through another table": (

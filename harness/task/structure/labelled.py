@@ -1,6 +1,6 @@
 """Tables that hold the training rows' labels, under any name. Joining one would give each row its answer."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from harness.frames.columns import tidy
+from harness.frames.columns import spelt, tidy
+from harness.frames.queries import WHOLE_NUMBER
 from harness.frames.sampling import pick
 from harness.reading.dataset import ID, ROW
 from harness.task.structure.probe import Probe
@@ -44,8 +45,13 @@ def labels_in_file(probe: Probe, path: Path) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def labels_by_key(probe: Probe, path: Path, on: Mapping[str, str]) -> tuple[str, ...]:
-    """The same by a known key: `on` has the table's name for each of train's key columns."""
+def labels_by_key(
+    probe: Probe, path: Path, on: Mapping[str, str], respelt: Sequence[str] = ()
+) -> tuple[str, ...]:
+    """The same by a known key: `on` has the table's name for each of train's key columns.
+
+    The two files write the numbers in train's columns `respelt` differently.
+    """
     ours = {theirs: name for name, theirs in on.items()}
     with pq.ParquetFile(path) as file:
         names = [name for name in file.schema_arrow.names if name in ours or name not in on]
@@ -53,7 +59,7 @@ def labels_by_key(probe: Probe, path: Path, on: Mapping[str, str]) -> tuple[str,
         most = max(MAX_SCANNED_BATCHES, 2 * probe.dataset.rows // BATCH_ROWS)
         stored = islice(file.iter_batches(BATCH_ROWS, columns=names), most)
         batches = (batch.to_pandas().rename(columns=ours) for batch in stored)
-        return tuple(dict.fromkeys(_labels(probe, list(ours.values()), batches)))
+        return tuple(dict.fromkeys(_labels(probe, list(ours.values()), batches, respelt)))
 
 
 def labels_in_frame(probe: Probe, table: pd.DataFrame, keys: list[str]) -> tuple[str, ...]:
@@ -120,8 +126,12 @@ def _targets(probe: Probe) -> Iterator[pd.Series]:
         yield probe.column(name).iloc[probe.train_rows]
 
 
-def _labels(probe: Probe, keys: list[str], batches: Iterable[pd.DataFrame]) -> list[str]:
+def _labels(
+    probe: Probe, keys: list[str], batches: Iterable[pd.DataFrame], respelt: Sequence[str] = ()
+) -> list[str]:
     train = pd.DataFrame({key: probe.column(key).iloc[probe.train_rows] for key in keys})
+    train = _spelt_plainly(train, respelt)
+    batches = (_spelt_plainly(batch, respelt) for batch in batches)
     hashes = _hashes(train)
     wanted = pick(hashes, SAMPLED_ROWS)
     table = _rows_with(batches, keys, wanted, like=train)
@@ -137,6 +147,14 @@ def _labels(probe: Probe, keys: list[str], batches: Iterable[pd.DataFrame]) -> l
         means = columns.groupby(level=0).mean()
         found += [str(name) for name, values in means.items() if _agree(values, truth.loc[means.index])]
     return found
+
+
+def _spelt_plainly(rows: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """`rows` with `keys` as text, in which 007 and 7.0 are 7."""
+    rows = rows.copy(deep=False)
+    for key in keys:
+        rows[key] = rows[key].map(spelt).astype("str").str.replace(WHOLE_NUMBER, r"\1", regex=True)
+    return rows
 
 
 def _hashes(keys: pd.DataFrame) -> np.ndarray:

@@ -82,7 +82,11 @@ class Linker:
         """The table's columns that give the training rows their labels, if it is linked to them on `on`."""
         key = (table, *on, *on.values())
         if self.probe is not None and key not in self._labels:
-            self._labels[key] = labels_by_key(self.probe, self.file(table).path, on)
+            file = self.file(table)
+            padded = respelt_keys(self.main, self.sample(table), on)
+            is_number = {ours: self.main.kinds[ours] == "number" for ours in on}
+            respelt = [a for a, b in on.items() if b in padded or is_number[a] != (file.kinds[b] == "number")]
+            self._labels[key] = labels_by_key(self.probe, file.path, on, respelt)
         return self._labels.get(key, ())
 
     def main_key(self, to: str | None, on: dict[str, str]) -> dict[str, str] | None:
