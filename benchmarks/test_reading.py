@@ -1,4 +1,4 @@
-"""Reading a large CSV into Parquet, beside `pandas.read_csv` and `to_parquet`. Each side runs in a fresh process.
+"""A large CSV into Parquet, beside `pandas.read_csv` and `to_parquet`, each in a fresh process.
 
 HARNESS_BENCH_CSV_MB sets the file's size (1,000 by default).
 """

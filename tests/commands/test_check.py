@@ -1,4 +1,3 @@
-import sys
 import threading
 
 import narwhals as nw
@@ -213,7 +212,8 @@ def test_on_spark_both_engines_must_agree(toy):
     """)
     passed = check(toy, engine="spark").passed
     assert {name for name in passed if "both engines" in passed[name]} == {"feature typical", "model bayes"}
-    only_here = FunctionTransformer(lambda rows: rows.b ** (2 + ("pytest" in sys.modules)))
+    task = pytest.importorskip("pyspark").TaskContext
+    only_here = FunctionTransformer(lambda rows: rows.b ** (2 + (task.get() is None)))
     for feature in (Derive("f", only_here.func), Fitted("f", only_here, "b")):
         with pytest.raises(InputError, match=r"'f'.*Spark"):
             check_feature(feature, "toy", engine="spark", workspace=toy.workspace)

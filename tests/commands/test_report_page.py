@@ -36,9 +36,11 @@ def reported(request, tmp_path_factory):
     table[TEMPLATE] = pd.date_range("2020-01-01", periods=len(table))
     classes = {"auc": [SCRIPT, IMAGE], "log_loss": [SCRIPT, IMAGE, LONG]}.get(request.param)
     table["<i>y"] = np.array(classes)[pd.qcut(signal, len(classes), labels=False)] if classes else signal
+    table[IMAGE] = signal  # a leak, whose name a warning shows
     toy = Toy(tmp_path_factory.mktemp(request.param))
     table = table.rename(columns={"a": SCRIPT, "b": LONG})
-    toy.create(table, target="<i>y", metric=request.param, models=["linear", "tree"]).run()
+    positive = SCRIPT if request.param == "auc" else None
+    toy.create(table, target="<i>y", metric=request.param, positive=positive, models=["linear", "tree"]).run()
     return toy, harness.report("toy", workspace=toy.workspace)
 
 
@@ -52,7 +54,7 @@ def test_the_page_is_quiet_fits_and_keeps_text_as_text(browser, reported, width)
         page.on("request", lambda request: requests.append(request.url))
         page.goto(path.as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.locator("h2").all_inner_texts() == ["Data", "Models", "Errors", "History"]
+        assert page.locator("h2").all_inner_texts() == ["Forecast", "Data", "Models", "Errors", "History"]
         assert page.locator("script, img, td b, th i").count() == 0
         assert page.locator(".plot path").last.bounding_box()["width"] > 100
         shown = page.inner_text("body")

@@ -22,7 +22,9 @@ main()
 
 
 def harness_run(toy, code):
-    command = [sys.executable, "-c", code, "run", "toy"]
+    # Tests that a shell started in the background would pass on its deafness to the signal.
+    as_in_a_terminal = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    command = [sys.executable, "-c", as_in_a_terminal + code, "run", "toy"]
     return subprocess.run(command, cwd=toy.workspace, capture_output=True, text=True, start_new_session=True)
 
 
