@@ -75,7 +75,8 @@ def _experiment(
             options["workspace"] = workspace = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             _write_competition(workspace / "competitions" / "checked", data, str(target), metric)
         request = Request.of(data if isinstance(data, str) else "checked", Options(**options))
-        if (listed := request.config.features) is not None:
+        listed = request.config.features
+        if listed is not None:
             wanted = [*listed, *(each.name for each in added if not isinstance(each, Model))]
             request = replace(request, config=request.config.model_copy(update={"features": wanted}))
         yield stack.enter_context(sampled_experiment(survey(request)))

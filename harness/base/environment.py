@@ -111,7 +111,8 @@ def available_memory() -> int:
     for file in CGROUP_LIMITS:
         with suppress(OSError, ValueError):  # no container, or "max"
             limits.append(int(Path(file).read_text()))
-    if stated := os.environ.get(MEMORY_VARIABLE):
+    stated = os.environ.get(MEMORY_VARIABLE)
+    if stated:
         try:
             limits.append(int(float(stated) * 2**30))
         except ValueError:

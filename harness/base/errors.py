@@ -19,7 +19,8 @@ class InputError(HarnessError):
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence offering the known name nearest to `name`, or else the first few of them."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    if close := get_close_matches(name.casefold(), by_folded, n=1):
+    close = get_close_matches(name.casefold(), by_folded, n=1)
+    if close:
         return f"Did you mean {by_folded[close[0]]!r}?"
     return f"Known: {listing(sorted(by_folded.values()), 30) or 'none'}."
 

@@ -35,7 +35,8 @@ class Importer:
     @contextmanager
     def active(self) -> Iterator[None]:
         """Make the plugins' neighbours importable, and keep what plugins print off standard output."""
-        path, no_bytecode = sys.path[:], sys.dont_write_bytecode
+        path = sys.path[:]
+        no_bytecode = sys.dont_write_bytecode
         sys.path.extend(map(str, self.directories))  # last, so that plugins/catboost.py hides nothing
         sys.dont_write_bytecode = True
         importlib.invalidate_caches()
@@ -45,7 +46,8 @@ class Importer:
                 yield
         finally:
             self.forget()
-            sys.path[:], sys.dont_write_bytecode = path, no_bytecode
+            sys.path[:] = path
+            sys.dont_write_bytecode = no_bytecode
 
     def load(self, file: Path) -> ModuleType:
         name = f"harness_plugin_{file.parent.name}_{file.stem}".replace(".", "_")

@@ -24,7 +24,8 @@ class Measurement:
 
 def measure(command: Sequence[object], directory: Path | None = None) -> Measurement:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started, peak = time.perf_counter(), 0
+        started = time.perf_counter()
+        peak = 0
         with subprocess.Popen(
             list(map(str, command)), cwd=directory, stdout=output, stderr=errors
         ) as process:

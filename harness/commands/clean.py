@@ -100,9 +100,11 @@ def _doomed_runs(
     if uploaded or not chosen | old:
         return chosen | old
     protected = {entry.run for entry in read_ledger(store.folder) if entry.run}
-    if refused := sorted(chosen & protected):
+    refused = sorted(chosen & protected)
+    if refused:
         raise InputError(f"Run {refused[0]} was uploaded. Add --uploaded to remove it all the same.")
-    if spared := sorted(old & protected):
+    spared = sorted(old & protected)
+    if spared:
         notes.append(f"Kept, because they were uploaded: {listing(spared, 20)}. --uploaded removes them too.")
     return chosen | (old - protected)
 

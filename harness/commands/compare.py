@@ -23,7 +23,8 @@ from harness.project.workspace import find_competition
 from harness.training.predictions import DECISIONS
 
 CONFIDENCE = 0.95
-FEWEST_RESAMPLES, MOST_RESAMPLES = 200, 1000
+FEWEST_RESAMPLES = 200
+MOST_RESAMPLES = 1000
 SCORED_CELLS = 5_000_000  # over all resamples, while that leaves enough of them
 MAX_RESAMPLED_ROWS = 50_000
 FEW_UNITS = 20
@@ -62,7 +63,8 @@ def compare(
 ) -> Comparison:
     """How much the run `second`, by default the latest, differs from `first`, and whether that is noise."""
     store = Store(find_competition(name, workspace))
-    a, b = store.load_run(first), store.load_run(second)
+    a = store.load_run(first)
+    b = store.load_run(second)
     for what, of_a, of_b in (
         ("metric", a.metric, b.metric),
         ("weight", *(r.config.get("weight") for r in (a, b))),
@@ -77,7 +79,8 @@ def compare(
         rows, in_a, in_b = np.intersect1d(rows_a, rows_b, assume_unique=True, return_indices=True)
         if not len(rows):
             raise InputError(f"Runs {a.run} and {b.run} have no validated row in common.")
-        task, labels = experiment.task, experiment.labels.take(rows)
+        task = experiment.task
+        labels = experiment.labels.take(rows)
         sides = [[part[in_a] for part in finished_a], [part[in_b] for part in finished_b]]
 
         def score(side: int, drawn: np.ndarray) -> float:
@@ -130,12 +133,14 @@ def _notes(a: Run, b: Run, units: int) -> list[str]:
 
 def _scored(experiment: Experiment, run: Run) -> tuple[np.ndarray, list[np.ndarray]]:
     """The rows that `run` validated, and the predictions that its CV score came from."""
-    store, task = experiment.store, experiment.task
+    store = experiment.store
+    task = experiment.task
     oof = load_trial(store, run.keys["ensemble"]).mean_oof
     rows = np.flatnonzero(np.isfinite(oof[:, 0]))
     if run.keys["plan"] != experiment.plan_key and not _has_same_labels(experiment, run, rows):
         raise InputError("The runs were scored on different data, so their rows cannot be paired.")
-    if (decisions := store.trials / run.keys["ensemble"] / DECISIONS).exists():
+    decisions = store.trials / run.keys["ensemble"] / DECISIONS
+    if decisions.exists():
         return rows, read_finished(decisions)
     return rows, task.finish_all(oof[rows])
 
@@ -160,11 +165,14 @@ def bootstrap(
 
     A large table is resampled in part, and the spread is scaled down to that of the whole.
     """
-    order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
+    order = np.argsort(units, kind="stable")
+    sizes = np.bincount(units)
     starts = np.cumsum(sizes) - sizes
     draws = min(len(sizes), max(FEW_UNITS, len(sizes) * MAX_RESAMPLED_ROWS // len(units)))
     resamples = np.clip(SCORED_CELLS // (draws * sizes.mean() * width), FEWEST_RESAMPLES, MOST_RESAMPLES)
-    random, whole, deviations = np.random.default_rng(0), statistic(order), []
+    random = np.random.default_rng(0)
+    whole = statistic(order)
+    deviations = []
     for _ in range(int(resamples)):
         drawn = random.integers(len(sizes), size=draws)
         ends = np.cumsum(sizes[drawn])

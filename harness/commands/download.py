@@ -60,7 +60,8 @@ def download(
     """
     folder = find_competition(name, workspace)
     slug = slug_of(folder)
-    if fetched := force or not _is_there(folder, slug):
+    fetched = force or not _is_there(folder, slug)
+    if fetched:
         _fetch(slug, folder.data, force, quiet)
     visible = sorted(file for file in folder.data.iterdir() if file.name[0] != "." and file.exists())
     return Download(
@@ -117,7 +118,8 @@ def _save(kaggle: Kaggle, archive: Path, quiet: bool) -> None:
 def _install(slug: str, archive: Path, directory: Path, force: bool) -> None:
     with staged(archive, directory) as files:
         present = [] if force else [name for name in files if (directory / name).exists()]
-        if edited := [name for name in present if not filecmp.cmp(files[name], directory / name, False)]:
+        edited = [name for name in present if not filecmp.cmp(files[name], directory / name, False)]
+        if edited:
             raise InputError(
                 f"Kaggle's files differ from yours of the same name: {listing(edited)}. "
                 "Move yours away, or replace them with `harness download --force`."

@@ -33,7 +33,8 @@ class Inventory(Displayable):
         for competition, entries in self.entries.items():
             for entry in entries:
                 users = used_by.setdefault((entry.kind, entry.name, entry.rank, entry.origin), [])
-                users += [competition] * entry.on
+                if entry.on:
+                    users.append(competition)
         rows = [
             [*key, ", ".join(users)] for key, users in sorted(used_by.items(), key=lambda item: item[0][0])
         ]

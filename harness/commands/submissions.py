@@ -91,10 +91,12 @@ def agreement(entries: list[Entry], board: str) -> Agreement | None:
     by_run: dict[str | None, Any] = {
         e.run: (e.cv_score, getattr(e, f"{board}_score")) for e in scored if e.metric == scored[-1].metric
     }
-    if not (points := list(by_run.values())):
+    points = list(by_run.values())
+    if not points:
         return None
     steps = [(a[0] - b[0]) * (a[1] - b[1]) for a, b in combinations(points, 2)]
-    pairs, in_order = sum(step != 0 for step in steps), sum(step > 0 for step in steps)
+    pairs = sum(step != 0 for step in steps)
+    in_order = sum(step > 0 for step in steps)
     correlation = None
     if pairs and len(points) >= FEWEST_TO_CORRELATE:
         from scipy.stats import spearmanr

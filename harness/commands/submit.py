@@ -128,7 +128,8 @@ def submit(
 
 def run_and_submit(request: Request, train: Callable[[], Run]) -> SubmittedRun:
     """Upload what `train` writes. A run that could never be uploaded is refused before it starts."""
-    folder, choices = request.folder, _Choices(quiet=request.options.quiet)
+    folder = request.folder
+    choices = _Choices(quiet=request.options.quiet)
     with Kaggle(slug_of(folder)) as kaggle:
         refuse_unless_real(folder.name, request.source == "practice", request.files.test is not None)
         run = train()
@@ -165,7 +166,9 @@ class _Submission:
         return self._result(outcome, entry)
 
     def _deliver(self, standing: Standing) -> tuple[Outcome, Entry]:
-        kaggle, candidate, choices = self.kaggle, self.candidate, self.choices
+        kaggle = self.kaggle
+        candidate = self.candidate
+        choices = self.choices
         with locked(self.folder) as ledger:
             earlier = earlier_upload(kaggle, ledger, candidate.sha256)
             if not choices.dry_run:
@@ -221,7 +224,8 @@ class _Submission:
         return entry
 
     def _result(self, outcome: Outcome, entry: Entry) -> Upload:
-        standing, run = None, self.candidate.run
+        standing = None
+        run = self.candidate.run
         if entry.status == "complete":
             with suppress(HarnessError):  # the position is not worth failing a finished upload for
                 standing = self.kaggle.standing()

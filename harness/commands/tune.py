@@ -191,13 +191,15 @@ class _Search:
 
     def _losses(self, outcome: Outcome, folds: list[int]) -> dict[int, float]:
         assert outcome.predictions is not None
-        oof, judge = outcome.predictions.mean_oof, self.experiment.judge
+        oof = outcome.predictions.mean_oof
+        judge = self.experiment.judge
         losses = {fold: judge.loss(oof[self.splits[fold].valid], self.splits[fold].valid) for fold in folds}
         return {fold: loss if np.isfinite(loss) else 0.0 for fold, loss in losses.items()}
 
     def _judge(self, trainer: Trainer, outcome: Outcome) -> None:
         attempt = self.attempts[outcome.model.name]
-        suggestion, trial = attempt.suggestion, attempt.trial
+        suggestion = attempt.suggestion
+        trial = attempt.trial
         assert trial is not None
         if outcome.predictions is None:
             self.errors.append(str(outcome.error))
@@ -235,7 +237,8 @@ class _Search:
         A backtest asks only the earlier ones, so the earliest keeps the model's own settings.
         """
         backtested = self.experiment.config.cv.backtested
-        if not (complete := self.study.get_trials(False, [TrialState.COMPLETE])):
+        complete = self.study.get_trials(False, [TrialState.COMPLETE])
+        if not complete:
             raise HarnessError(
                 "No setting was tried in full. " + (self.errors[-1] if self.errors else "Allow more time.")
             )

@@ -75,7 +75,8 @@ class LocalEngine(Engine):
                 f"The table takes about {table_bytes(dataset) / 2**30:.1f} GB, too much to train on in "
                 f"{memory / 2**30:.1f} GB of memory. Run it on Spark: --engine spark"
             )
-        self._store, self._cleanup = store, ExitStack()
+        self._store = store
+        self._cleanup = ExitStack()
         self._idle: list[_Worker] = []
         self._busy: dict[str, _Worker] = {}
         self._unsendable: list[tuple[str, str | None]] = []
@@ -115,7 +116,8 @@ class LocalEngine(Engine):
         return _Worker(process, ours)
 
     def collect(self, timeout: float) -> list[tuple[str, str | None]]:
-        ended, self._unsendable = self._unsendable, []
+        ended = self._unsendable
+        self._unsendable = []
         ready = wait([worker.pipe for worker in self._busy.values()], 0 if ended else timeout)
         for key in [key for key, worker in self._busy.items() if worker.pipe in ready]:
             worker = self._busy.pop(key)
@@ -133,7 +135,8 @@ class LocalEngine(Engine):
     def close(self) -> None:
         for worker in [*self._idle, *self._busy.values()]:
             _stop(worker)
-        self._idle, self._busy = [], {}
+        self._idle = []
+        self._busy = {}
         self._cleanup.close()
 
 

@@ -87,7 +87,8 @@ class Experiment(Survey):
 
     @cached_property
     def template(self) -> Template:
-        if (of_test_file := super().template) is not None:
+        of_test_file = super().template
+        if of_test_file is not None:
             return of_test_file
         return plain_template(self.task, self.dataset, self.test_ids)
 

@@ -64,6 +64,7 @@ def _for_blending(settings: Ensembling) -> Ensembling:
 
 
 def load_trial(store: Store, key: str) -> Predictions:
-    if (predictions := Predictions.load(store.trials, key)) is None:
+    predictions = Predictions.load(store.trials, key)
+    if predictions is None:
         raise InputError(f"The predictions in {store.trials / key} are damaged or missing. Repeat their run.")
     return predictions

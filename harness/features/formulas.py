@@ -28,7 +28,8 @@ def raw_result(name: str, formula: Formula, frame: pd.DataFrame) -> Any:
         with warnings.catch_warnings(
             action="ignore", category=RuntimeWarning
         ):  # a zero divisor gives a blank
-            if (named := expressions(name, formula)) is None:
+            named = expressions(name, formula)
+            if named is None:
                 return formula(frame.copy(deep=False))  # type: ignore[operator]
             return nw.from_native(frame).with_columns(**named).to_native()[list(named)]
     except KeyError as error:
@@ -80,7 +81,8 @@ def row_wise(
         [random.integers(len(frame), size=min(PROBE_ROWS, len(frame))), head.argmax(axis=0)]
     )
     rows = random.permutation(np.unique(picked))
-    again, expected = compute(frame.iloc[rows]), whole.iloc[rows]
+    again = compute(frame.iloc[rows])
+    expected = whole.iloc[rows]
     return list(again) == list(expected) and all(same(again[name], expected[name]) for name in expected)
 
 

@@ -80,7 +80,8 @@ class Table:
 def build_table(job: FeatureJob) -> Table:
     frame = as_frame(read_columns(job.dataset.paths, list(job.kinds)))
     digests = {name: digest(job.dataset.key, name) for name in job.kinds}
-    outputs, steps = {}, []
+    outputs = {}
+    steps = []
     for feature in job.features:
         with blamed_on(job.culprit(feature.name)):
             step = as_lookup(feature, frame) if isinstance(feature, GroupStat) else feature
@@ -151,7 +152,8 @@ def looked_up(feature: Lookup, frame: pd.DataFrame) -> pd.DataFrame:
     require(frame, keys)
     table = feature.table if set(keys) <= set(feature.table) else feature.table.reset_index()
     table = tidy(table).dropna(subset=keys)  # a blank key matches nothing
-    if len(repeated := table[table.duplicated(keys)]):
+    repeated = table[table.duplicated(keys)]
+    if len(repeated):
         example = listing(repeated[keys].iloc[0])
         raise InputError(f"its table has several rows for the key {example}. Aggregate them first.")
     joined = frame[keys].merge(table, on=keys, how="left").drop(columns=keys).set_axis(frame.index)

@@ -94,11 +94,15 @@ class Dense(View):
         self.names_ += [f"{name} is blank" for name in self.flagged_]
         self.slots_ = {}  # per category: the output column of each code, or -1
         for name, levels in self.levels_.items():
-            rare, blank = columns[name].distinct > len(levels), columns[name].missing
+            rare = columns[name].distinct > len(levels)
+            blank = columns[name].missing
             shown = np.array([True] * len(levels) + [rare, blank])
             self.slots_[name] = np.where(shown, len(self.names_) + shown.cumsum() - 1, -1)
             self.names_ += [f"{name}={level}" for level in levels.to_pylist()]
-            self.names_ += [f"{name} is rare"] * rare + [f"{name} is blank"] * blank
+            if rare:
+                self.names_.append(f"{name} is rare")
+            if blank:
+                self.names_.append(f"{name} is blank")
         return self
 
     def sample(self, frame: pd.DataFrame) -> np.ndarray:
@@ -112,7 +116,8 @@ class Dense(View):
         """Learn how to write the numbers, and name the columns that they will take."""
         with np.errstate(all="ignore"):  # a column may be blank in this fold
             scaler = StandardScaler().fit(self.sample(frame))
-        self.mean_, self.scale_ = scaler.mean_, scaler.scale_
+        self.mean_ = scaler.mean_
+        self.scale_ = scaler.scale_
         return list(self.numbers_)
 
     def write_numbers(self, frame: pd.DataFrame, matrix: np.ndarray) -> None:

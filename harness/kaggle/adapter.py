@@ -67,14 +67,18 @@ class _ClientProcess:
         with suppress(BrokenPipeError):
             self._calls.write(json.dumps(call).encode() + b"\n")
             self._calls.flush()
-        done, deadline = progress(), time.monotonic() + seconds
+        done = progress()
+        deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             with suppress(queue.Empty):
-                if line := self._replies.get(timeout=TICK_SECONDS):
+                line = self._replies.get(timeout=TICK_SECONDS)
+                if line:
                     return json.loads(line)
                 raise Unanswered("Kaggle's client stopped unexpectedly. Check that `kaggle --version` works.")
-            if (now := progress()) != done:
-                done, deadline = now, time.monotonic() + seconds
+            now = progress()
+            if now != done:
+                done = now
+                deadline = time.monotonic() + seconds
         raise silence(seconds)
 
     def end(self) -> None:
@@ -116,7 +120,8 @@ class Kaggle:
     def submissions(self) -> list[Entry]:
         """The team's submissions, from every page."""
         entries: list[Entry] = []
-        page, seen = "", set()
+        page = ""
+        seen = set()
         while page not in seen:  # the last page points at "", the first
             seen.add(page)
             rows, following = self._call("submissions", self.slug, page)
@@ -147,7 +152,8 @@ class Kaggle:
         self._call("save_archive", str(path.absolute()), progress=progress)
 
     def _call(self, method: str, *arguments: Any, extra: float = 0, progress: Callable[[], int] = int) -> Any:
-        if (client := self._client) is None:
+        client = self._client
+        if client is None:
             client = self._client = _ClientProcess()
             self._call("sign_in", extra=STARTUP_SECONDS)
         try:
@@ -171,7 +177,8 @@ def _timeout() -> float:
 
 
 def slug_of(folder: Folder) -> str:
-    if not (slug := load_config(folder.config_file).kaggle):
+    slug = load_config(folder.config_file).kaggle
+    if not slug:
         raise InputError(
             f'{folder.name} is not linked to Kaggle. Add kaggle = "SLUG" at the top of {folder.config_file}'
         )

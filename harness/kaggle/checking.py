@@ -82,10 +82,12 @@ def _of_file(store: Store, path: Path) -> Candidate:
     """A run's file is known by its bytes, wherever it was copied to; once edited, by its place."""
     if not path.is_file():
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
-    sha256, runs = file_digest(path), store.all_runs()
+    sha256 = file_digest(path)
+    runs = store.all_runs()
     in_place = [run for run in runs if Path(run.submission).resolve() == path.resolve()]
     writers = [run for run in (*runs, *in_place) if run.submission_sha256 == sha256]
-    if real := list(filter(_is_real, writers)):
+    real = list(filter(_is_real, writers))
+    if real:
         return Candidate(path, sha256, real[-1])
     for run in (*writers, *in_place):
         _refuse_unless_real(run)
@@ -93,7 +95,8 @@ def _of_file(store: Store, path: Path) -> Candidate:
 
 
 def _template(store: Store, run: Run | None) -> Template:
-    if run := run or next(filter(_is_real, reversed(store.all_runs())), None):
+    run = run or next(filter(_is_real, reversed(store.all_runs())), None)
+    if run:
         return Template.load(store.templates, run.keys["template"])
     folder = store.folder
     request = Request.of(folder.name, Options(workspace=folder.workspace))

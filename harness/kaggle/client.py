@@ -194,7 +194,8 @@ def _listen(source: TextIO, calls: "queue.Queue[str]") -> None:
 
 
 def serve() -> None:
-    source, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    source = os.fdopen(os.dup(0))
+    replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # the client's prints go where its standard error does: nowhere
     calls: queue.Queue[str] = queue.Queue()
     threading.Thread(target=_listen, args=(source, calls), daemon=True).start()

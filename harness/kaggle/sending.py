@@ -82,11 +82,13 @@ def _pauses(seconds: float) -> Iterator[None]:
 
 def scored(kaggle: Kaggle, entry: Entry) -> Entry:
     """`entry` once Kaggle has scored or rejected it; still pending if that takes too long."""
-    deadline, failures = time.monotonic() + SCORING_TIMEOUTS * kaggle.timeout, 0
+    deadline = time.monotonic() + SCORING_TIMEOUTS * kaggle.timeout
+    failures = 0
     while entry.ref and entry.status == "pending" and time.monotonic() < deadline:
         pause = POLL_SECONDS
         try:
-            entry, failures = entry.updated(kaggle.submission(entry.ref)), 0
+            entry = entry.updated(kaggle.submission(entry.ref))
+            failures = 0
         except NotFound:
             pass  # a new submission is not readable at once
         except (Unanswered, RateLimited) as error:

@@ -21,7 +21,8 @@ from harness.training.spaces import random_point, variant
 from harness.training.trainer import Outcome, Trainer
 from harness.training.trials import Trial
 
-MAX_REPEATS, MAX_VARIANTS = 10, 60  # per model
+MAX_REPEATS = 10  # per model
+MAX_VARIANTS = 60
 UNPROVEN_WEIGHT = 0.03  # the chance given to a model that the blend does not use yet
 SLACK_SECONDS = 0.4
 STACKING_SHARE = 0.05  # of the budget, kept for the stack until its cost is known
@@ -57,7 +58,10 @@ class _Spender:
     def __init__(
         self, experiment: Experiment, trainer: Trainer, stackers: list[Model], deadline: float
     ) -> None:
-        self.experiment, self.trainer, self.stackers, self.deadline = experiment, trainer, stackers, deadline
+        self.experiment = experiment
+        self.trainer = trainer
+        self.stackers = stackers
+        self.deadline = deadline
         self.members: dict[str, Member] = {}
         self.stacks: list[Outcome] = []
         self.run: Run | None = None
@@ -123,7 +127,8 @@ class _Spender:
             self._weigh()
 
     def _weigh(self) -> None:
-        started, experiment = time.monotonic(), self.experiment
+        started = time.monotonic()
+        experiment = self.experiment
         scored = [(each, each.outcome.predictions) for each in self.members.values() if each.outcome]
         members = {member: predictions for member, predictions in scored if predictions}
         if members:
@@ -158,7 +163,8 @@ class _Spender:
     def _make(self, move: Move) -> None:
         member = move.member
         if move.repeat:
-            member.repeats, member.running = member.repeats + 1, True
+            member.repeats = member.repeats + 1
+            member.running = True
             self.trainer.add(repeated_trial(self.experiment, member.model, member.repeats))
         else:
             member.variants += 1
@@ -188,11 +194,13 @@ class _Spender:
         ]
 
     def _publish(self) -> Run:
-        started, outcomes = time.monotonic(), self._outcomes()
+        started = time.monotonic()
+        outcomes = self._outcomes()
         run = publish(self.experiment, outcomes if trained(outcomes) else [*outcomes, self._constant()])
         if self.run is not None and self.run.run != run.run:
             self._withdraw()
-        self.run, self.published_at = run, time.monotonic()
+        self.run = run
+        self.published_at = time.monotonic()
         self.publishing = self.published_at - started
         return run
 
@@ -203,10 +211,8 @@ class _Spender:
     def _constant(self) -> Outcome:
         experiment = self.experiment
         outputs = experiment.judge.constant_outputs()
-        oof, test = (
-            np.tile(outputs, (1, len(experiment.labels.y), 1)),
-            np.tile(outputs, (len(experiment.plan.test), 1)),
-        )
+        oof = np.tile(outputs, (1, len(experiment.labels.y), 1))
+        test = np.tile(outputs, (len(experiment.plan.test), 1))
         key = digest("constant", experiment.plan_key, outputs.tolist())
         predictions = Predictions(key, CONSTANT, experiment.plan_key, oof, test)
         predictions.save(experiment.store.trials)

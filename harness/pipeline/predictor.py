@@ -117,7 +117,8 @@ class Predictor:
             stored = (part for run in origins[key] for part in parts_of(run))
             owner = next((part for part in stored if key in part.members and part.members[key].models), bare)
             share = shares.setdefault(id(owner), replace(owner, members={}, weights={}))
-            share.members[key], share.weights[key] = owner.members[key], self.weights[key]
+            share.members[key] = owner.members[key]
+            share.weights[key] = self.weights[key]
         warnings = tuple(warning for share in shares.values() for warning in share.warnings)
         return replace(bare, parts=tuple(shares.values()), warnings=warnings)
 

@@ -49,8 +49,11 @@ def publish(
 
     A blend of earlier runs passes `origins`.
     """
-    store, task, judge = experiment.store, experiment.task, experiment.judge
-    if not (models := trained(outcomes)):
+    store = experiment.store
+    task = experiment.task
+    judge = experiment.judge
+    models = trained(outcomes)
+    if not models:
         raise HarnessError(
             "No model was trained. " + " ".join(f"{o.model.name}: {o.error}" for o in outcomes)
         )
@@ -116,7 +119,8 @@ def _write_submission(
     origins: Origins | None,
 ) -> tuple[str, Path, dict[str, str]]:
     """The run's id, its checked submission and its stored parts. Equal work gets an equal id."""
-    store, template = experiment.store, experiment.template
+    store = experiment.store
+    template = experiment.template
     with store.scratch() as scratch:
         draft = scratch / "submission.csv"
         template.write(draft, experiment.test_ids, finished, list(experiment.task.by_target(outputs)))
@@ -136,15 +140,19 @@ def _results(
     experiment: Experiment, outcomes: Sequence[Outcome], ensemble: Ensemble, scored: list[Predictions]
 ) -> list[ModelResult]:
     judge = experiment.judge
-    by_key, results = {each.key: each for each in scored}, []
+    by_key = {each.key: each for each in scored}
+    results = []
     for outcome in outcomes:
-        name, stacker = outcome.model.name, outcome.model.stacker
+        name = outcome.model.name
+        stacker = outcome.model.stacker
         if outcome.predictions is None:
             results.append(ModelResult(name, outcome.status, error=outcome.error, stacker=stacker))
             continue
-        key, seconds = outcome.predictions.key, round(outcome.predictions.seconds, 3)
+        key = outcome.predictions.key
+        seconds = round(outcome.predictions.seconds, 3)
         score, spread = judge.summary(by_key[key])
-        weight, in_blend = ensemble.weights_by_key.get(key, 0.0), ensemble.blend_weights.get(key, 0.0)
+        weight = ensemble.weights_by_key.get(key, 0.0)
+        in_blend = ensemble.blend_weights.get(key, 0.0)
         results.append(
             ModelResult(
                 name=name,
@@ -201,7 +209,8 @@ def _holdout_score(experiment: Experiment, finished: list[np.ndarray]) -> float 
 
 def _practice_score(experiment: Experiment, finished: list[np.ndarray]) -> float | None:
     """The only place where answers are read, after the submission is written."""
-    request, task = experiment.request, experiment.task
+    request = experiment.request
+    task = experiment.task
     file = request.folder.practice / PRACTICE_ANSWERS
     if request.source != "practice" or task.sources or not file.exists():
         return None

@@ -59,6 +59,7 @@ def _parse(
         raise UnusablePickleError("The run's parsed training file is no longer stored.")
     types = {name: kind for name, kind in kinds.items() if kind != "id"}
     found = read_table(paths, dataset, settings.model_copy(update={"types": types}), destination)
-    if missing := [name for name in kinds if name not in found]:
+    missing = [name for name in kinds if name not in found]
+    if missing:
         destination.unlink()
         raise InputError(f"{paths[0]} lacks {listing(missing)}, which the run's side table had.")

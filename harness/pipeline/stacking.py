@@ -24,7 +24,8 @@ def stack_trials(
 
 def stack_trial(experiment: Experiment, model: Model, members: Sequence[Predictions]) -> Trial:
     """`model` on the out-of-fold predictions of `members`."""
-    plan, outputs = experiment.plan, {}
+    plan = experiment.plan
+    outputs = {}
     for member in members:
         outputs[member.name] = values = np.full((experiment.dataset.rows, member.test.shape[1]), np.nan)
         values[: len(member.mean_oof)] = member.mean_oof

@@ -59,7 +59,8 @@ class Entry:
         scores = {name: _score(row[name]) for name in ("public_score", "private_score")}
         fields: dict[str, Any] = row | scores | {"date": row["date"] or ""}
         entry = cls(slug=slug, **fields)
-        if not (ours := DESCRIPTION.match(entry.description)):
+        ours = DESCRIPTION.match(entry.description)
+        if not ours:
             return entry
         return replace(
             entry, tag=ours["tag"], run=ours["run"], metric=ours["metric"], cv_score=_score(ours["cv"])
@@ -97,7 +98,8 @@ def ledger_file(folder: Folder) -> Path:
 
 def read_ledger(folder: Folder) -> list[Entry]:
     """Oldest first; empty if there is no ledger."""
-    if not (file := ledger_file(folder)).exists():
+    file = ledger_file(folder)
+    if not file.exists():
         return []
     try:
         document = read_json(file)

@@ -83,7 +83,8 @@ class Run(Displayable):
             for m in self.models
             if m.weight or m.blend_weight or m.error or len(self.models) <= MODELS_SHOWN
         ]
-        if hidden := len(self.models) - len(rows):
+        hidden = len(self.models) - len(rows)
+        if hidden:
             rows.append([f"{hidden} more", "", "", "", "0%", ""])
         for name, score in self.candidates.items():
             kept = name == self.ensemble

@@ -66,7 +66,8 @@ def train_columns(train: Source, test: Source | None, settings: ReadSettings) ->
     )
     renamed = {header: name for name, header in configured.items()}
     names = [renamed.get(header, header) for header in train.names]
-    if reserved := {ID, ROW}.intersection(names):
+    reserved = {ID, ROW}.intersection(names)
+    if reserved:
         raise InputError(f"{train.path}: the column name {min(reserved)!r} is reserved. Rename the column.")
     # An index saved with the table tells only how the rows happen to be sorted.
     unwanted = {*targets, *({UNNAMED_INDEX} - configured.keys())}
@@ -87,7 +88,8 @@ def _name_of(parts: list[str]) -> str:
 
 def require(source: Source, names: Sequence[str], why: str) -> None:
     found = match_names(names, source.names)
-    if missing := [name for name in names if name not in found]:
+    missing = [name for name in names if name not in found]
+    if missing:
         spare = [name for name in source.names if name not in found.values()]
         advice = suggest(missing[0], spare) if spare else ""
         raise InputError(

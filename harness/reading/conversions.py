@@ -58,7 +58,8 @@ class Habits:
         dates: dict[str, list[list[str]]] = {}
         for part in parts:
             for name, evidence in part.evidence.items():
-                if fitting := evidence.complete(evidence.date_formats):
+                fitting = evidence.complete(evidence.date_formats)
+                if fitting:
                     dates.setdefault(name, []).append(fitting)
         return cls(decimal_mark(evidence for part in parts for evidence in part.evidence.values()), dates)
 
@@ -99,7 +100,8 @@ def settle_doubts(
     for name, choice in conversion.doubts.items():
         where = f"{part.source.path}: column {name!r}"
         if choice.doubt == "ambiguous":
-            if ambiguity := _ambiguity(part, name, choice):
+            ambiguity = _ambiguity(part, name, choice)
+            if ambiguity:
                 raise InputError(f"{where} {ambiguity}")
             continue
         evidence = part.evidence[name]
@@ -135,7 +137,8 @@ def _ambiguity(part: Part, name: str, choice: Choice) -> str | None:
     def differs(cells: Cells) -> pa.Array:
         return reduce(pc.or_, (pc.not_equal(cells.read(first), cells.read(other)) for other in others))
 
-    if not (cited := part.cite(name, differs)):
+    cited = part.cite(name, differs)
+    if not cited:
         return None
     if first in NUMBER_SPELLINGS:
         return (

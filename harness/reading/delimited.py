@@ -163,11 +163,13 @@ class TextSource(Source):
 
     def _explained(self, error: Exception) -> str:
         """The parser's complaint in the user's terms. It counts rows, where the user counts lines."""
-        if not (row := re.search(r"on Line: (\d+)", str(error))):
+        row = re.search(r"on Line: (\d+)", str(error))
+        if not row:
             return f"{self.path} cannot be read as a table: {describe(error.args[0])}"
         with closing(self._records()) as every:  # raises for a line that is too long or does not decode
             line = next((record.line for record in islice(every, int(row[1]) - 1, None)), row[1])
-        if cells := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", str(error)):
+        cells = re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", str(error))
+        if cells:
             found = "1 cell" if cells[2] == "1" else f"{cells[2]} cells"
             return (
                 f"{self.path}, line {line} has {found} where the table has {cells[1]} columns. "

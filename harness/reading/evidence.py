@@ -84,7 +84,8 @@ class Evidence:
         words = distinct
         for spelling in self._spellings_to_try(distinct):
             parsed = cells.parsed_distinct(spelling)
-            if count := cells.count(parsed):
+            count = cells.count(parsed)
+            if count:
                 self.fits[spelling] += count
                 words = pc.if_else(parsed.is_valid(), None, words)
                 if spelling in (POINT, COMMA):

@@ -66,7 +66,8 @@ class ParquetSource(Source):
                     path, format=parquet, partitioning="hive" if path.is_dir() else None
                 )
         fields = [field for field in self._dataset.schema if not field.name.startswith("__index_level_")]
-        if nested := [field for field in fields if pa.types.is_nested(field.type)]:
+        nested = [field for field in fields if pa.types.is_nested(field.type)]
+        if nested:
             raise InputError(
                 f"{path}: column {nested[0].name!r} holds {nested[0].type}. Save it as one column per value."
             )

@@ -59,7 +59,8 @@ def positions(wanted: Text, among: Text) -> pa.ChunkedArray:
 
 def same_values(first: Text, second: Text) -> bool:
     """Whether each holds all the values of the other."""
-    first, second = pc.unique(first), pc.unique(second)
+    first = pc.unique(first)
+    second = pc.unique(second)
     return len(first) == len(second) and not positions(first, second).null_count
 
 

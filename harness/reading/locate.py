@@ -162,7 +162,8 @@ def _paired(names: list[str]) -> dict[str, list[str]]:
     stems = {_stem(name): name for name in names}
     tables = {stem: [name] for stem, name in stems.items()}
     for stem, name in stems.items():
-        twin, whole = re.sub(TRAIN_WORD, "test", stem), re.sub(TRAIN_WORD, "", stem)
+        twin = re.sub(TRAIN_WORD, "test", stem)
+        whole = re.sub(TRAIN_WORD, "", stem)
         whole = re.sub(r"[-_ .]{2,}", "_", whole).strip("-_ .")
         if twin != stem and twin in tables and whole and whole not in tables:
             tables[whole] = [name, stems[twin]]

@@ -29,7 +29,9 @@ class Part:
     """`columns` maps the dataset's names to the file's; `evidence` has those whose type is in question."""
 
     def __init__(self, source: Source, columns: dict[str, str], evidence: dict[str, Evidence]) -> None:
-        self.source, self.columns, self.evidence = source, columns, evidence
+        self.source = source
+        self.columns = columns
+        self.evidence = evidence
         self.rows = 0
         self._survey = self._surveyed()
         self._head: list[Batch] | None = None
@@ -45,7 +47,8 @@ class Part:
         """Every batch. The first time through, the evidence is completed on the way."""
         if self._head is None:
             return self._read()
-        head, self._head = self._head, None
+        head = self._head
+        self._head = None
         return chain((head.pop() for _ in range(1)), self._survey)
 
     def expect_decimals(self, names: Iterable[str]) -> None:

@@ -64,7 +64,8 @@ class Rows:
 
     def conversions(self) -> list[Conversion]:
         parts = list(self.parts.values())
-        kinds, habits = self.kinds(), Habits.of(parts)
+        kinds = self.kinds()
+        habits = Habits.of(parts)
         return [make_conversion(part, kinds, self.columns.targets, self._settings, habits) for part in parts]
 
     def tables(self, part: Part, conversion: Conversion) -> Iterator[pa.Table]:

@@ -27,7 +27,8 @@ class Source(ABC):
 
     def __init__(self, path: Path, names: list[str]) -> None:
         check_width(path, len(names))
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        if repeated:
             raise InputError(f"{path} has more than one column named {repeated[0]!r}. Rename or remove one.")
         self.path = path
         self.names = names

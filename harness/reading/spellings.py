@@ -7,7 +7,9 @@ import pyarrow.compute as pc
 
 from harness.base.errors import InputError
 
-POINT, COMMA, TRUTH = ".", ",", "true/false"
+POINT = "."
+COMMA = ","
+TRUTH = "true/false"
 NUMBER_SPELLINGS = (POINT, COMMA, TRUTH)
 ISO = "ISO8601"
 TIMESTAMP = pa.timestamp("us")
@@ -107,7 +109,8 @@ def _dates(values: pa.Array, day_format: str) -> pa.Array:
     if re.search("%[HIMSXTRcz]", day_format):
         return _strptime(values, day_format)
     if day_format == ISO:
-        dates, day_format = _strptime(values, ISO), "%Y-%m-%d"
+        dates = _strptime(values, ISO)
+        day_format = "%Y-%m-%d"
     else:
         dates = _strptime(pc.if_else(pc.match_substring(values, ":"), None, values), day_format)
     # A parse that fails is slow, so each time format sees only the values of its shape.

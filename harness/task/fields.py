@@ -94,7 +94,8 @@ def make_fields(
             fields.append(_single(task, position, own[0], sample))
         else:
             fields += _fields_of(task, position, own, sample, declared)
-    if unfilled := [name for name in names if name not in {field.name for field in fields}]:
+    unfilled = [name for name in names if name not in {field.name for field in fields}]
+    if unfilled:
         raise InputError(
             f"nothing predicts its columns {listing(unfilled)}. List every target in `target`, "
             "and every class in `classes` if the training file lacks some."

@@ -14,7 +14,9 @@ from harness.base.errors import InputError
 from harness.base.importing import blamed_on
 from harness.project.config import MAX_FOLDS, CrossValidation
 
-UNUSED, TRAIN, VALID = 0, 1, 2
+UNUSED = 0
+TRAIN = 1
+VALID = 2
 INNER_FOLDS = 5
 SINGLE_FILE_HOLDOUT = 0.2
 # StratifiedGroupKFold loops over groups in Python; with more than this, chance balances the classes.
@@ -70,14 +72,16 @@ class Scheme:
 
     def divide(self, rows: np.ndarray, folds: int = INNER_FOLDS, seed: int = 0) -> Pairs:
         """Pairs of positions in `rows`, to fit on and to score; fewer than `folds` if the rows are few."""
-        groups, strata = _take(self.groups, rows), _take(self.strata, rows)
+        groups = _take(self.groups, rows)
+        strata = _take(self.strata, rows)
         if self.splitter is not None:
             with blamed_on(f"The splitter {self.cv.splitter}"):
                 return _pairs(self.splitter, rows, _take(self.y, rows), groups)
         if self.times is not None:
             return self._forward(self.times[rows], folds)
         units = len(rows) if groups is None else int(np.count_nonzero(np.bincount(groups)))
-        if (folds := min(folds, units)) < 2:
+        folds = min(folds, units)
+        if folds < 2:
             return []
         stratify = strata is not None and np.bincount(strata).max() >= folds
         if groups is not None and not self.cv.has_plain_groups:
@@ -110,7 +114,8 @@ class Scheme:
             times = self.times[rows]
             start = np.quantile(times, 1 - share, method="higher")
             return np.flatnonzero(times < start - self.cv.gap), np.flatnonzero(times >= start)
-        groups, strata = _take(self.groups, rows), _take(self.strata, rows)
+        groups = _take(self.groups, rows)
+        strata = _take(self.strata, rows)
         counts = np.unique(strata, return_counts=True)[1] if strata is not None else np.zeros(1)
         if groups is not None:
             kind = model_selection.GroupShuffleSplit
@@ -189,7 +194,8 @@ class Plan:
 
         Each of those rows is scored once. The earliest block in time has nothing to train on.
         """
-        rows, size = self.validated, len(self.everything.roles)
+        rows = self.validated
+        size = len(self.everything.roles)
         first = [split for split in self.splits if split.repeat == 0]
         if len(first) > 1 and sum(len(split.valid) for split in first) == len(rows):
             if rows is self.pool and not len(self.extra):
@@ -212,7 +218,8 @@ class Plan:
         return _splits(self.scheme, pairs, self.pool, self.extra, len(self.everything.roles))
 
     def __str__(self) -> str:
-        cv, repeats = self.scheme.cv, self.splits[-1].repeat + 1
+        cv = self.scheme.cv
+        repeats = self.splits[-1].repeat + 1
         folds = f"a {cv.holdout:.0%} holdout" if cv.holdout else f"{len(self.splits) // repeats} folds"
         grouped = "grouped by" if cv.new_groups == 1 else f"{cv.new_groups:.0%} grouped by"
         group = f"the {cv.unit} of {cv.group}" if cv.unit else cv.group
@@ -228,12 +235,15 @@ def make_plan(
     scheme: Scheme, labelled: np.ndarray, train_rows: int, test_rows: int, given: np.ndarray | None
 ) -> Plan:
     """`labelled` marks the train and extra rows that have a target; `given` is the fold column, if any."""
-    cv, size = scheme.cv, len(labelled)
-    pool, extra = np.flatnonzero(labelled[:train_rows]), train_rows + np.flatnonzero(labelled[train_rows:])
+    cv = scheme.cv
+    size = len(labelled)
+    pool = np.flatnonzero(labelled[:train_rows])
+    extra = train_rows + np.flatnonzero(labelled[train_rows:])
     test = np.arange(size, size + test_rows)
     if not test_rows:
         kept, held = scheme.hold_out(pool, SINGLE_FILE_HOLDOUT, seed=2000)
-        pool, test = pool[kept], pool[held]
+        test = pool[held]
+        pool = pool[kept]
         extra = scheme.usable(extra, test)
     if given is not None:
         pairs = _pairs(model_selection.PredefinedSplit(given[pool]), pool, None, None)
@@ -251,10 +261,13 @@ def make_plan(
 
 def _splits(scheme: Scheme, pairs: Pairs, pool: np.ndarray, extra: np.ndarray, size: int) -> list[Split]:
     """A new repeat starts wherever a row would be validated twice."""
-    splits, repeat, seen = [], 0, np.zeros(len(pool), bool)
+    splits = []
+    repeat = 0
+    seen = np.zeros(len(pool), bool)
     for fit, held in pairs:
         if seen[held].any():
-            repeat, seen = repeat + 1, np.zeros(len(pool), bool)
+            repeat = repeat + 1
+            seen = np.zeros(len(pool), bool)
         seen[held] = True
         train = np.concatenate([pool[fit], scheme.usable(extra, pool[held])])
         splits.append(Split.of(size, train, pool[held], repeat))

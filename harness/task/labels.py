@@ -109,7 +109,8 @@ def _ordered_classes(name: str, spellings: list[str], metric: Metric, config: Co
     }
     if config.classes is not None:
         listed = {canonical(label): str(label) for label in config.classes}
-        if unlisted := [label for value, label in by_value.items() if value not in listed]:
+        unlisted = [label for value, label in by_value.items() if value not in listed]
+        if unlisted:
             raise InputError(f"`classes` lacks {unlisted[0]!r}. {suggest(unlisted[0], listed.values())}")
         return [by_value.get(value, label) for value, label in listed.items()]
     unmarked = {value: label for value, label in by_value.items() if label.casefold() not in MARKERS}
@@ -200,7 +201,8 @@ def _named(rows: np.ndarray, ids: pa.ChunkedArray) -> str:
 
 def label_notes(task: Task, labels: Labels, ids: pa.ChunkedArray) -> list[str]:
     notes = []
-    if len(blank := np.flatnonzero(np.isnan(labels.y).any(axis=1))):
+    blank = np.flatnonzero(np.isnan(labels.y).any(axis=1))
+    if len(blank):
         notes.append(f"Left out {len(blank)} training rows with a blank target (ids {_named(blank, ids)}).")
     for position, target in enumerate(task.targets):
         undefined = task.undefined(position, labels)
@@ -209,6 +211,7 @@ def label_notes(task: Task, labels: Labels, ids: pa.ChunkedArray) -> list[str]:
                 f"Left out of the score: {len(undefined)} rows on whose {target.name} {task.metric.name} is "
                 f"undefined (ids {_named(undefined, ids)})."
             )
-    if positives := [f"{t.name} = {t.classes[1]}" for t in task.targets if t.kind == "binary"]:
+    positives = [f"{t.name} = {t.classes[1]}" for t in task.targets if t.kind == "binary"]
+    if positives:
         notes.append(f"Positive class: {listing(positives, 10)}.")
     return notes

@@ -68,7 +68,8 @@ def _spellings(sample: Sample, names: list[str], parts: list[keys.Text]) -> Iter
                 for key in left
                 if column not in found and keys.same_values(sample.table[column], left[key])
             )
-            if key := next(same, None):
+            key = next(same, None)
+            if key:
                 found[column] = [int(key)]
                 del left[key]
         if not left:

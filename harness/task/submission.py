@@ -76,7 +76,8 @@ class Template:
         if self.spellings:
             ids = keys.joined(table.select(list(self.spellings)).columns)
             expected = keys.joined([self._kept()[name] for name in self.spellings])
-            if fault := id_mismatch(ids, expected):
+            fault = id_mismatch(ids, expected)
+            if fault:
                 raise InputError(f"{path} does not match the sample: it {fault}.")
         elif len(table) != len(self.ids):
             raise InputError(f"{path} has {len(table)} rows, and the sample {len(self.ids)}.")
@@ -192,7 +193,8 @@ def id_mismatch(ids: pa.ChunkedArray, expected: pa.ChunkedArray) -> str | None:
     if ids.equals(expected):
         return None
     for verb, these, those in (("lacks", expected, ids), ("has unknown", ids, expected)):
-        if len(odd := these.filter(pc.invert(pc.is_in(these, those)))):
+        odd = these.filter(pc.invert(pc.is_in(these, those)))
+        if len(odd):
             return f"{verb} ids ({len(odd)} of them: {listing(odd[:5].to_pylist())})"
     if len(ids) != len(expected):
         series = ids.to_pandas()

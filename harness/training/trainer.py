@@ -37,8 +37,11 @@ class Trainer:
     """Trials are served in the order in which they were added."""
 
     def __init__(self, engine: Engine, store: Store, progress: Progress, fresh: bool, timeout: float) -> None:
-        self.engine, self.store, self.progress = engine, store, progress
-        self.fresh, self.timeout = fresh, timeout
+        self.engine = engine
+        self.store = store
+        self.progress = progress
+        self.fresh = fresh
+        self.timeout = timeout
         self._active: list[_Active] = []
         self._running: dict[str, tuple[_Active, Job, float]] = {}
         self._ended: list[Outcome] = []
@@ -90,7 +93,8 @@ class Trainer:
                 self._receive(key, error)
             self._enforce_timeout()
             self._dispatch()
-        ended, self._ended = self._ended, []
+        ended = self._ended
+        self._ended = []
         return ended
 
     def stop(self) -> list[Outcome]:

@@ -62,7 +62,8 @@ class Trial:
 
     @cached_property
     def pilots(self) -> list[Job]:
-        estimator, splits = self.model.estimator, self.pilot_splits or self.splits
+        estimator = self.model.estimator
+        splits = self.pilot_splits or self.splits
         if not hasattr(estimator, "trace") or estimator.rounds is not None or self.model.fold_settings:
             return []
         if self.groundwork.scheme.cv.backtested:  # any later one has targets from after an origin
@@ -82,14 +83,16 @@ class Trial:
         if not self.pilots:
             return None
         traces = [Fit.load(store, job.key).values for job in self.pilots if job.target == target]
-        if not (traces := [trace for trace in traces if len(trace)]):
+        traces = [trace for trace in traces if len(trace)]
+        if not traces:
             return ROUNDS_WITHOUT_PILOT
         longest = max(map(len, traces))
         padded = [np.pad(trace, (0, longest - len(trace)), mode="edge") for trace in traces]
         return int(np.argmin(np.sum(padded, axis=0))) + 1
 
     def assemble(self, fits: list[Job], store: Store) -> Predictions:
-        task, test_rows = self.groundwork.task, len(self.groundwork.test)
+        task = self.groundwork.task
+        test_rows = len(self.groundwork.test)
         oof = np.full((self.splits[-1].repeat + 1, len(self.groundwork.labels.y), len(task.outputs)), np.nan)
         test = np.zeros((test_rows, len(task.outputs)))
         seconds = sum(Fit.load(store, job.key).seconds for job in self.pilots)

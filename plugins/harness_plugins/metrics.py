@@ -19,7 +19,8 @@ def auc(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None)
     if truth.min() == truth.max():
         return float("nan")
     if sample_weight is None:  # counting ordered pairs takes a third of the curve's memory
-        negatives, positives = predicted[truth == 0], predicted[truth != 0]
+        negatives = predicted[truth == 0]
+        positives = predicted[truth != 0]
         negatives.sort()
         positives.sort()
         below = sum(int(np.searchsorted(negatives, positives, side).sum()) for side in ("left", "right"))
@@ -70,7 +71,8 @@ def f1(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) 
 def quadratic_kappa(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) -> float:
     """Cohen's kappa with quadratic weights, from moments: tuning cut points calls it a thousand times."""
     mean = partial(np.average, weights=sample_weight)
-    truth, predicted = truth.astype(float), predicted.astype(float)
+    truth = truth.astype(float)
+    predicted = predicted.astype(float)
     by_chance = mean(truth**2) + mean(predicted**2) - 2 * mean(truth) * mean(predicted)
     if by_chance <= 1e-12:
         return float("nan")
@@ -110,7 +112,8 @@ def rmsle(truth: np.ndarray, predicted: np.ndarray, sample_weight: Weights = Non
 
 @hookimpl
 def harness_metrics() -> list[Metric]:
-    gain, loss = partial(Metric, greater_is_better=True), partial(Metric, greater_is_better=False)
+    gain = partial(Metric, greater_is_better=True)
+    loss = partial(Metric, greater_is_better=False)
     return [
         gain("accuracy", metrics.accuracy_score, needs="label", aliases=["categorization_accuracy"]),
         gain("balanced_accuracy", metrics.balanced_accuracy_score, needs="label"),

@@ -44,8 +44,11 @@ class TargetMeans(TransformerMixin, BaseEstimator):
         cv: Any = 5,
         random_state: int | None = None,
     ) -> None:
-        self.keys, self.smoothing, self.robust = keys, smoothing, robust
-        self.cv, self.random_state = cv, random_state
+        self.keys = keys
+        self.smoothing = smoothing
+        self.robust = robust
+        self.cv = cv
+        self.random_state = random_state
 
     def choose_keys(self, frame: pd.DataFrame, values: np.ndarray) -> Sequence[str | tuple[str, ...]]:
         return list(frame) if self.keys is None else self.keys

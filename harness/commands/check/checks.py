@@ -67,7 +67,8 @@ def _check_submission(request: Request, whole: Survey, file: Path) -> Checked:
 
 
 def _describe(request: Request, whole: Survey, experiment: Experiment) -> dict[str, str]:
-    dataset, constant = whole.dataset, experiment.judge.constant_score()
+    dataset = whole.dataset
+    constant = experiment.judge.constant_score()
     kinds = listing((f"{count} {kind}" for kind, count in Counter(dataset.kinds.values()).items()), 10)
     scored = f"; a constant scores {number(constant)} on the sample" if np.isfinite(constant) else ""
     return {
@@ -91,7 +92,8 @@ def _check_plugins(experiment: Experiment) -> dict[str, str]:
         experiment.trial(model)
     features = [feature for feature in experiment.active if feature in own]
     passed = verify(experiment, [*features, *(m for m in (*models, *stackers) if m.name in own_models)])
-    if built_in := [model.name for model in models if model.name not in own_models]:
+    built_in = [model.name for model in models if model.name not in own_models]
+    if built_in:
         passed["built-in models"] = f"{listing(built_in, 20)}: set up, not trained"
     return passed
 
@@ -100,15 +102,18 @@ def verify(experiment: Experiment, items: Sequence[Feature | Model]) -> dict[str
     """What each item passed."""
     passed = {}
     with ExitStack() as stack:
-        trainer, parity = stack.enter_context(experiment.trainer()), None
+        trainer = stack.enter_context(experiment.trainer())
+        parity = None
         if experiment.engine.name == "spark":
             from harness.commands.check.parity import open_parity
 
             parity = stack.enter_context(open_parity(experiment, trainer))
         for item in items:
             if isinstance(item, Model):
-                kind, found = "model", verify_model(experiment, trainer, item)
+                kind = "model"
+                found = verify_model(experiment, trainer, item)
             else:
-                kind, found = "feature", verify_feature(experiment, item)
+                kind = "feature"
+                found = verify_feature(experiment, item)
             passed[f"{kind} {item.name}"] = ", ".join(found + (parity.verify(item) if parity else []))
     return passed

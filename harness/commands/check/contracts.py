@@ -66,10 +66,12 @@ def _file_columns(experiment: Experiment) -> pd.DataFrame:
 
 def _tracking(frame: pd.DataFrame, y: np.ndarray, threshold: float) -> list[str]:
     """The columns that are `y` in disguise: numbers in its order, or a category for each of its classes."""
-    found, label = [], pd.Series(y, frame.index)
+    found = []
+    label = pd.Series(y, frame.index)
     for name, values in frame.items():
         known = values.notna() & label.notna()
-        values, truth = values[known], label[known]
+        values = values[known]
+        truth = label[known]
         if len(values) < MIN_ROWS or values.nunique() < 2 or truth.nunique() < 2:
             continue
         if values.dtype.kind == "f":
@@ -108,7 +110,8 @@ def _verify_label_free(experiment: Experiment, feature: Feature) -> None:
 
 
 def _verify_filter(experiment: Experiment, feature: DropRows) -> None:
-    rows, copy = experiment.plan.pool, _copied(feature)
+    rows = experiment.plan.pool
+    copy = _copied(feature)
     assert isinstance(copy, DropRows)
     labels = natural_labels(experiment.task, experiment.labels.take(rows))
     first, second = (experiment.table.matching(each, rows, labels) for each in (feature, copy))
@@ -118,7 +121,8 @@ def _verify_filter(experiment: Experiment, feature: DropRows) -> None:
 
 def _verify_fitted(experiment: Experiment, feature: Fitted) -> None:
     probe = Model("probe", None, "raw", extra=[feature.name])
-    inputs, split = experiment.catalogue.inputs(probe), experiment.filtered(experiment.plan.splits[-1])
+    inputs = experiment.catalogue.inputs(probe)
+    split = experiment.filtered(experiment.plan.splits[-1])
     names = [stage.feature.name for stage in inputs.stages]
     if feature.name not in names:
         raise InputError("no column passes its `columns` test, so it does nothing.")
@@ -131,7 +135,8 @@ def _verify_fitted(experiment: Experiment, feature: Fitted) -> None:
     _refuse_label_copy(experiment, scored, split.valid)
     shuffled = replace(fold, y=np.random.default_rng(0).permutation(fold.y))
     trained, _ = _stage_outputs(experiment, inputs, shuffled, split.valid)
-    if echoes := _tracking(trained, shuffled.y, OWN_LABEL_CORRELATION + 2 / np.sqrt(len(trained))):
+    echoes = _tracking(trained, shuffled.y, OWN_LABEL_CORRELATION + 2 / np.sqrt(len(trained)))
+    if echoes:
         raise InputError(
             f"in a training row, {echoes[0]!r} follows the row's own label even when labels are shuffled, "
             "so models would trust it too much. Set cross_fit=True."
@@ -184,7 +189,8 @@ def verify_model(experiment: Experiment, trainer: Trainer, model: Model) -> list
 def _verify_predictions(
     experiment: Experiment, trial: Trial, first: Predictions, second: Predictions
 ) -> None:
-    rows, store = trial.splits[0].valid, experiment.store
+    rows = trial.splits[0].valid
+    store = experiment.store
     outputs = pd.DataFrame(second.mean_oof[rows], columns=experiment.task.outputs)
     if not equal(pd.DataFrame(first.mean_oof[rows], columns=outputs.columns), outputs):
         raise InputError(NOT_REPEATABLE)
@@ -202,7 +208,8 @@ def _verify_predictions(
 
 
 def _outputs_after_shuffling(experiment: Experiment, trial: Trial) -> pd.DataFrame:
-    split, y = trial.splits[0], experiment.labels.y.copy()
+    split = trial.splits[0]
+    y = experiment.labels.y.copy()
     y[split.train] = np.random.default_rng(0).permutation(y[split.train])
     groundwork = replace(experiment.groundwork, labels=replace(experiment.labels, y=y))
     with experiment.store.scratch() as scratch:

@@ -60,11 +60,11 @@ class Parity:
 
     def _predictions(self, model: Model) -> list[str]:
         trial = fold_trial(self.experiment, model)
-        if any(
-            map(is_mllib, [model.estimator, *(stage.feature.transformer for stage in trial.inputs.stages)])
-        ):
+        transformers = [stage.feature.transformer for stage in trial.inputs.stages]
+        if any(map(is_mllib, [model.estimator, *transformers])):
             return []
-        there, here = (predictions_of(self.spark, trial, "spark"), predictions_of(self.local, trial, "local"))
+        there = predictions_of(self.spark, trial, "spark")
+        here = predictions_of(self.local, trial, "local")
         if not np.allclose(there.test, here.test, rtol=1e-4, atol=1e-5):
             raise InputError("it gives other values on Spark's workers than in-process.")
         return [SAME]

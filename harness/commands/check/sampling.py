@@ -17,7 +17,8 @@ from harness.frames.sampling import pick_each, read_table_at
 from harness.project.store import Store
 from harness.reading.dataset import ROW, Dataset
 
-TRAIN_ROWS, OTHER_ROWS = 2000, 400
+TRAIN_ROWS = 2000
+OTHER_ROWS = 400
 ROWS_PER_CLASS = 5
 
 

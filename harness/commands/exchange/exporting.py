@@ -52,7 +52,8 @@ def export(
         raise InputError(f"Unknown format {format!r}. {suggest(format, FORMATS)}")
     stems = {"folds": "folds", "oof": "oof_predictions", "test": "test_predictions"}
     paths = {part: Path(directory, f"{stem}.{format}") for part, stem in stems.items()}
-    if taken := [path for path in paths.values() if path.exists()]:
+    taken = [path for path in paths.values() if path.exists()]
+    if taken:
         raise InputError(f"{taken[0]} exists already. Remove it, or choose another folder.")
     store = Store(find_competition(name, workspace))
     destinations = {part: Destination.checked(store, path) for part, path in paths.items()}
@@ -94,7 +95,9 @@ def fold_numbers(experiment: Experiment) -> dict[str, np.ndarray]:
 
 def _tables(experiment: Experiment, predictions: Predictions) -> tuple[dict[str, pd.DataFrame], list[str]]:
     """The three tables, and the columns that say what each fold trains on, if not on all the rest."""
-    plan, task, folds = experiment.plan, experiment.task, fold_numbers(experiment)
+    plan = experiment.plan
+    task = experiment.task
+    folds = fold_numbers(experiment)
 
     def table(rows: np.ndarray, *columns: dict[str, np.ndarray]) -> pd.DataFrame:
         ids = {experiment.dataset.id_name: experiment.ids.take(rows).to_pandas()}

@@ -60,14 +60,17 @@ def import_predictions(
         raise InputError(f"{model!r} cannot name a model. Use a name without '@' and ','.")
     store = Store(find_competition(name, workspace))
     with reopened(store, store.load_run(run), options) as experiment:
-        plan, judge, task = experiment.plan, experiment.judge, experiment.task
+        plan = experiment.plan
+        judge = experiment.judge
+        task = experiment.task
         outputs = np.full((1, len(experiment.labels.y), len(task.outputs)), np.nan)
         outputs[0, plan.validated] = _read(experiment, Path(oof), plan.validated, fold_numbers(experiment))
         test_outputs = _read(experiment, Path(test), plan.test, {})
         _refuse_implausible(experiment, outputs[0, plan.validated], test_outputs, oof, test)
         key = IMPORT_PREFIX + fingerprint(model, experiment.plan_key, outputs, test_outputs)
         predictions = Predictions(key, model, experiment.plan_key, outputs, test_outputs)
-        score, constant = judge.score(judge.finished(predictions)), judge.constant_score()
+        score = judge.score(judge.finished(predictions))
+        constant = judge.constant_score()
         notes = []
         if any(each.name == model for each in read_imports(store)):
             notes.append("It takes the place of the earlier import of that name.")
@@ -83,16 +86,20 @@ def _read(experiment: Experiment, file: Path, rows: np.ndarray, folds: dict[str,
     keys = [experiment.dataset.id_name, *folds]
     table = read_text(file, keys)
     found = match_names(keys, table.column_names)
-    if missing := [key for key in keys if key not in found]:
+    missing = [key for key in keys if key not in found]
+    if missing:
         raise InputError(
             f"{file} has no column {listing(map(repr, missing))}. `harness export` shows the layout."
         )
-    ids, expected = table[found[keys[0]]].cast(experiment.ids.type), experiment.ids.take(rows)
+    ids = table[found[keys[0]]].cast(experiment.ids.type)
+    expected = experiment.ids.take(rows)
     if folds:  # it may list the rows that no fold validates too
         unvalidated = experiment.ids.take(np.setdiff1d(np.arange(experiment.dataset.train_rows), rows))
         wanted = pc.invert(pc.is_in(ids, unvalidated))
-        table, ids = table.filter(wanted), ids.filter(wanted)
-    if fault := id_mismatch(ids, expected):
+        table = table.filter(wanted)
+        ids = ids.filter(wanted)
+    fault = id_mismatch(ids, expected)
+    if fault:
         raise InputError(f"{file} does not match the {'validated' if folds else 'test'} rows: it {fault}.")
     table = table.take(pc.index_in(expected, ids))
     for name, numbers in folds.items():
@@ -104,7 +111,8 @@ def _read(experiment: Experiment, file: Path, rows: np.ndarray, folds: dict[str,
 
 
 def _require_folds(file: Path, cells: pa.ChunkedArray, expected: np.ndarray, ids: pa.ChunkedArray) -> None:
-    if (wrong := np.nan_to_num(parse_numbers(cells), nan=-1) != expected).any():
+    wrong = np.nan_to_num(parse_numbers(cells), nan=-1) != expected
+    if wrong.any():
         row = int(wrong.argmax())
         raise InputError(
             f"{file} was made on other folds: {wrong.sum()} rows differ, such as id {ids[row].as_py()}, "
@@ -117,7 +125,8 @@ def _refuse_implausible(
     experiment: Experiment, oof: np.ndarray, test: np.ndarray, oof_file: Path | str, test_file: Path | str
 ) -> None:
     """The slips that would spoil a blend unseen: the answers for predictions, and the wrong scale."""
-    task, y = experiment.task, experiment.labels.y[experiment.plan.validated]
+    task = experiment.task
+    y = experiment.labels.y[experiment.plan.validated]
     if min(len(oof), len(test)) < MIN_ROWS_TO_JUDGE:
         return
     for target, truth, own, own_test in zip(

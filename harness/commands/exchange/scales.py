@@ -42,7 +42,8 @@ def to_outputs(task: Task, table: pa.Table, ids: pa.ChunkedArray) -> np.ndarray:
         values = np.column_stack([_numbers(name, table[name], ids, target.classifies) for name in names])
         if target.kind == "multiclass":
             sums = values.sum(axis=1, keepdims=True)
-            if (wrong := abs(sums[:, 0] - 1) > SUM_TOLERANCE).any():
+            wrong = abs(sums[:, 0] - 1) > SUM_TOLERANCE
+            if wrong.any():
                 row = int(wrong.argmax())
                 raise InputError(
                     f"the probabilities add up to {sums[row, 0]:.4g} at id {ids[row].as_py()}, not to 1."
@@ -59,7 +60,8 @@ def to_outputs(task: Task, table: pa.Table, ids: pa.ChunkedArray) -> np.ndarray:
 def _find_columns(target: TargetColumn, present: list[str], alone: bool) -> list[str]:
     """Under the exported names, or those of a submission."""
     for wanted in (column_names(target), target.outputs):
-        if len(found := match_names(wanted, present)) == len(wanted):
+        found = match_names(wanted, present)
+        if len(found) == len(wanted):
             return list(found.values())
     if alone and target.classifies and (columns := class_columns(target.classes, present)):
         return columns[1:] if target.kind == "binary" else columns
@@ -71,7 +73,8 @@ def _find_columns(target: TargetColumn, present: list[str], alone: bool) -> list
 
 def _numbers(name: str, cells: pa.ChunkedArray, ids: pa.ChunkedArray, probability: bool) -> np.ndarray:
     values = parse_numbers(cells)
-    if (wrong := ~np.isfinite(values) | (probability & ((values < 0) | (values > 1)))).any():
+    wrong = ~np.isfinite(values) | (probability & ((values < 0) | (values > 1)))
+    if wrong.any():
         row = int(wrong.argmax())
         cell = cells[row].as_py()
         raise InputError(

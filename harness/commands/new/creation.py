@@ -108,7 +108,8 @@ def _without_data(draft: Draft) -> None:
 
 
 def _from_source(draft: Draft, source: Path) -> None:
-    data, files = draft.directory / "data", draft.reading.files
+    data = draft.directory / "data"
+    files = draft.reading.files
     named = [
         files.train,
         files.test,
@@ -117,7 +118,8 @@ def _from_source(draft: Draft, source: Path) -> None:
         *files.extra,
         *chain(*files.side_tables.values()),
     ]
-    if linked := place(source, data, filter(None, named)):
+    linked = place(source, data, filter(None, named))
+    if linked:
         draft.notes.append(f"Linked, not copied, so keep the originals: {listing(linked)}.")
     placed = list(data.iterdir())
     if source.is_file() and len(placed) == 1 and table_stem(placed[0].name) != "train":

@@ -53,7 +53,8 @@ def _arranged(draft: Draft, data: Path) -> tuple[DataFiles, Headers]:
     """Decides which file has which role, and where the test rows are."""
     files = locate(data, draft.reading, draft.store.unpacked)
     sample = read_sample(files.sample, draft.reading) if files.sample else None
-    if labels := None if files.labels else guess_labels(files, draft.reading, sample):
+    labels = None if files.labels else guess_labels(files, draft.reading, sample)
+    if labels:
         draft.settings["files"] = draft.settings.get("files", {}) | {"labels": labels.name}
         files = locate(data, draft.reading, draft.store.unpacked)
     draft.decisions += [(f"{role} file", path.name, "") for role, path in files.by_role.items()]
@@ -101,7 +102,8 @@ def _kaggle_metric(draft: Draft, advice: str) -> tuple[str, str]:
 
 
 def _describe_task(draft: Draft, found: Survey, files: DataFiles) -> None:
-    dataset, template = found.dataset, found.template
+    dataset = found.dataset
+    template = found.template
     draft.decisions.append(("task", found.task_in_words, "follows from the metric and the target"))
     draft.decisions += [(each.subject, each.choice, each.reason) for each in found.structure.findings]
     draft.notes += data_notes(found)

@@ -84,7 +84,8 @@ class Headers:
 
 
 def _first_rows(source: Source) -> pa.Table:
-    if not len(head := as_text(source, head=True)):
+    head = as_text(source, head=True)
+    if not len(head):
         raise InputError(f"{source.path} has no rows.")
     return head
 
@@ -121,13 +122,16 @@ def guess_targets(headers: Headers, ids: Sequence[str]) -> tuple[list[str], str]
         prefixes = [name for name in candidates if _column_per_class(headers, name, _starting(asked, name))]
         if prefixes and {column for name in prefixes for column in _starting(asked, name)} == set(asked):
             return prefixes, "the sample has a column for each class"
-        if len(classed := [name for name in candidates if _column_per_class(headers, name, asked)]) == 1:
+        classed = [name for name in candidates if _column_per_class(headers, name, asked)]
+        if len(classed) == 1:
             return classed, "the sample has a column for each class"
-    if len(listed := _listed_in_rows(headers, candidates)) > 1:
+    listed = _listed_in_rows(headers, candidates)
+    if len(listed) > 1:
         return listed, "the sample has a row for each"
     if len(candidates) == 1:
         return candidates, "the only column that the test file lacks"
-    if len(named := match_names(TARGET_NAMES, candidates or headers.train.names)) == 1:
+    named = match_names(TARGET_NAMES, candidates or headers.train.names)
+    if len(named) == 1:
         return list(named.values()), "named like one; --target names another"
     having = "The test file lacks" if candidates else f"{headers.train.path.name} has"
     raise InputError(

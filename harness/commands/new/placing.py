@@ -33,7 +33,8 @@ def place(source: Path, data: Path, named: Iterable[str] = ()) -> list[str]:
 
 def _inside(folder: Path, names: Iterable[str]) -> list[str]:
     present = [name for name in names if (folder / name).is_file() or is_parquet_folder(folder / name)]
-    if outside := [name for name in present if Path(name).is_absolute() or ".." in Path(name).parts]:
+    outside = [name for name in present if Path(name).is_absolute() or ".." in Path(name).parts]
+    if outside:
         raise InputError(f"[files] names {outside[0]}, which is not within {folder}. Move it there.")
     return present
 

@@ -104,6 +104,7 @@ def _examples(kinds: dict[str, Any]) -> list[str]:
         examples.append(f"Derive('my_product', nw.col({numbers[0]!r}) * nw.col({numbers[-1]!r}))")
     if numbers and categories:
         examples.append(f"GroupStat('my_mean', by={categories[0]!r}, column={numbers[0]!r}, stat='mean')")
-    if words := [*texts, *categories]:
+    words = [*texts, *categories]
+    if words:
         examples.append(f"Derive('my_initial', lambda rows: rows[{words[0]!r}].str[:1])")
     return examples or ["Derive('my_product', nw.col('width') * nw.col('height'))"]

@@ -13,10 +13,12 @@ from harness.features.views import Trees
 from harness.frames.columns import numbers, profile
 from harness.frames.sampling import pick
 
-MIN_ROWS, MAX_ROWS = 20, 2000  # from each side
+MIN_ROWS = 20  # from each side
+MAX_ROWS = 2000
 TREES = 24
 DRIVERS = 6
-SLIGHT, CLEAR = 0.55, 0.7  # AUC
+SLIGHT = 0.55  # AUC
+CLEAR = 0.7
 
 
 def train_against_test(portrait: Portrait, section: Section) -> list[Block]:
@@ -73,7 +75,8 @@ def _tell_apart(train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, float, 
     """The AUC on the rows that the forest did not see, its noise, and the columns' importances."""
     both = pd.concat([train, test])
     view = Trees().fit(both, profile(both, {}))
-    matrix, is_test = view.transform(both), np.arange(len(both)) >= len(train)
+    matrix = view.transform(both)
+    is_test = np.arange(len(both)) >= len(train)
     fit = np.concatenate([np.random.default_rng(0).permutation(len(s)) % 2 == 0 for s in (train, test)])
     forest = RandomForestClassifier(TREES, max_depth=6, min_samples_leaf=5, random_state=0)
     forest.fit(matrix[fit], is_test[fit])
@@ -84,7 +87,8 @@ def _tell_apart(train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, float, 
 
 def _typical(values: pd.Series) -> str:
     """The median, or the commonest level."""
-    if (present := values.dropna()).empty:
+    present = values.dropna()
+    if present.empty:
         return "blank"
     if values.dtype.kind in "fM":
         return spell(float(np.median(numbers(present))), values.dtype.kind == "M")

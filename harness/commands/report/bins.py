@@ -11,7 +11,8 @@ from harness.frames.columns import numbers
 
 RANGES = 8
 LEVELS = 30
-BLANK, OTHER = "(blank)", "(other)"
+BLANK = "(blank)"
+OTHER = "(other)"
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Bins:
 
         Adjusted for the number of bins, so that noise explains nothing.
         """
-        rows, bins = len(responses), np.count_nonzero(self.counts)
+        rows = len(responses)
+        bins = np.count_nonzero(self.counts)
         if rows <= bins or not (total := np.square(responses).sum()):
             return 0.0
         between = sum(self.counts @ np.square(self.means(response)) for response in responses.T)
@@ -50,7 +52,8 @@ def _ranges(values: pd.Series) -> Bins:
     if len(distinct) > RANGES + 4:
         middles = (counts.cumsum() - counts / 2) / counts.sum()
         starts = np.unique((middles * RANGES).astype(int), return_index=True)[1]
-    lows, highs = distinct[starts], distinct[np.append(starts[1:], len(distinct))[: len(starts)] - 1]
+    lows = distinct[starts]
+    highs = distinct[np.append(starts[1:], len(distinct))[: len(starts)] - 1]
     dated = values.dtype.kind == "M"
     ends = [(spell(low, dated), spell(high, dated)) for low, high in zip(lows, highs, strict=True)]
     labels = [low if low == high else f"{low} to {high}" for low, high in ends]
@@ -63,7 +66,8 @@ def _levels(values: pd.Series) -> Bins:
     codes, levels = values.array.factorize()
     common = np.argsort(-np.bincount(codes[codes >= 0], minlength=len(levels)), kind="stable")[:LEVELS]
     slots = np.full(len(levels) + 1, len(common))
-    slots[common], slots[-1] = np.arange(len(common)), len(common) + 1
+    slots[common] = np.arange(len(common))
+    slots[-1] = len(common) + 1
     return Bins(slots[codes], [*(clipped(level, 40) for level in levels.take(common)), OTHER, BLANK])
 
 

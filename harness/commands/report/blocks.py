@@ -117,7 +117,8 @@ def render(template: str, **values: Any) -> str:
 def bar_cells(values: Sequence[float] | np.ndarray, spell: Callable[[float], str]) -> list[Cell]:
     """Bars on one scale, which grow from zero in either direction."""
     finite = np.nan_to_num(np.asarray(values, float))
-    low, high = finite.min(initial=0), finite.max(initial=0)
+    low = finite.min(initial=0)
+    high = finite.max(initial=0)
     span = high - low or 1
     return [
         Cell(spell(value), bars=[Bar((min(value, 0) - low) / span, abs(value) / span, int(value < 0))])

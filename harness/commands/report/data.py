@@ -45,7 +45,7 @@ def _side_tables(portrait: Portrait) -> list[Block]:
     predictor = portrait.stored.predictor
     steps = [step for part in predictor.parts or [predictor] for step in part.steps]
     links = {link.name: link for step in steps if isinstance(step, SideStep) for link in step.rows.steps}
-    rows: list[list[Cell]] = [[name, link.words] for name, link in links.items()]
+    rows = [[Cell(name), Cell(link.words)] for name, link in links.items()]
     if not rows:
         return []
     return [Sheet("Side tables", "How each one links.", header=["Link", "Used"], rows=rows, layout="lp")]
@@ -64,22 +64,27 @@ def _telling(portrait: Portrait) -> list[Block]:
 
 def _target_against(portrait: Portrait, name: str) -> Sheet:
     """Of several targets, the one that the column says most about."""
-    bins, position = portrait.bins[name], int(portrait.explained[name].argmax())
-    target, y = portrait.stored.task.targets[position], portrait.y[:, position]
+    bins = portrait.bins[name]
+    position = int(portrait.explained[name].argmax())
+    target = portrait.stored.task.targets[position]
+    y = portrait.y[:, position]
     shown = np.flatnonzero(bins.counts)
     left_out = ""
     if portrait.kinds[name] == "category" and len(shown) > SHOWN_BINS:
-        shown, left_out = shown[:SHOWN_BINS], f" Its {SHOWN_BINS} commonest levels."
+        shown = shown[:SHOWN_BINS]
+        left_out = f" Its {SHOWN_BINS} commonest levels."
     legend: list[str] = []
     if target.kind == "multiclass":
         classes = portrait.common_classes(position)
-        heading, legend = "Share of each class", [target.classes[each] for each in classes]
+        heading = "Share of each class"
+        legend = [target.classes[each] for each in classes]
         cells = [_stacked(shares) for shares in np.column_stack([bins.means(y == c) for c in classes])[shown]]
     elif target.kind == "binary":
         heading = f"{target.name} = {target.classes[1]}"
         cells = bar_cells(bins.means(y)[shown], percent)
     elif target.kind == "ordinal":
-        heading, cells = f"Mean rank of {target.name}", bar_cells(bins.means(y + 1)[shown], short)
+        heading = f"Mean rank of {target.name}"
+        cells = bar_cells(bins.means(y + 1)[shown], short)
     else:
         heading = f"{'Typical' if portrait.stored.task.metric.log_scale else 'Mean'} {target.name}"
         cells = bar_cells(portrait.stored.natural(bins.means(y)[shown]), short)
@@ -103,7 +108,8 @@ def _profile(portrait: Portrait, section: Section) -> Sheet:
         section.leave_out("the derived columns", portrait.lacks_derived)
     explained = {name: shares.max() for name, shares in portrait.explained.items()}
     cells = dict(zip(explained, bar_cells(list(explained.values()), percent), strict=True))
-    blank, blank_in_test = portrait.train.isna().mean(), portrait.test.isna().mean()
+    blank = portrait.train.isna().mean()
+    blank_in_test = portrait.test.isna().mean()
     rows: Rows = [
         [
             name,
@@ -126,7 +132,8 @@ def _profile(portrait: Portrait, section: Section) -> Sheet:
 
 def _values(portrait: Portrait, name: str) -> tuple[str, Cell, str]:
     """The number of distinct values, a small histogram, and some values."""
-    values, kind = portrait.train[name].dropna(), portrait.kinds[name]
+    values = portrait.train[name].dropna()
+    kind = portrait.kinds[name]
     if values.empty:
         return "0", Cell(), ""
     if kind in ("number", "date"):
@@ -143,25 +150,33 @@ def _values(portrait: Portrait, name: str) -> tuple[str, Cell, str]:
             f"{bins.labels[at]} ({percent(bins.counts[at] / len(bins.codes))})" for at in levels[:3]
         )
     else:
-        heights, words = np.empty(0, int), clipped(values.iloc[0])
+        heights = np.empty(0, int)
+        words = clipped(values.iloc[0])
     return f"{values.nunique():,}", Cell(spark=list(heights / heights.max(initial=1))), words
 
 
 def _target(portrait: Portrait) -> Sheet:
     stored = portrait.stored
-    targets, y = stored.task.targets, stored.y[stored.used]
-    caption, target = f"In all {len(y):,} training rows.", targets[0]
+    targets = stored.task.targets
+    y = stored.y[stored.used]
+    caption = f"In all {len(y):,} training rows."
+    target = targets[0]
     if len(targets) > 1 and all(each.kind == "binary" for each in targets):
-        heading, labels, counts = "Target", [f"{t.name} = {t.classes[1]}" for t in targets], y.sum(axis=0)
+        heading = "Target"
+        labels = [f"{t.name} = {t.classes[1]}" for t in targets]
+        counts = y.sum(axis=0)
     elif target.classes:
         counts = np.bincount(y[:, 0].astype(int), minlength=len(target.classes))
         shown = np.sort(np.argsort(-counts, kind="stable")[:SHOWN_CLASSES])
         caption += f" The {len(shown)} commonest of {len(counts)} classes." * (len(shown) < len(counts))
-        heading, labels, counts = target.name, [target.classes[each] for each in shown], counts[shown]
+        heading = target.name
+        labels = [target.classes[each] for each in shown]
+        counts = counts[shown]
     else:
         counts, edges = np.histogram(y[:, 0], SHOWN_BINS)
         ends = list(map(short, stored.natural(edges)))
-        heading, labels = target.name, [f"{low} to {high}" for low, high in pairwise(ends)]
+        heading = target.name
+        labels = [f"{low} to {high}" for low, high in pairwise(ends)]
     cells = bar_cells(counts / len(y), percent)
     rows: Rows = [
         [label, cell, f"{count:,.0f}"] for label, cell, count in zip(labels, cells, counts, strict=True)

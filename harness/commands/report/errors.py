@@ -24,7 +24,8 @@ DOTS = 1500
 
 
 def errors_section(portrait: Portrait) -> Section:
-    stored, section = portrait.stored, Section("Errors")
+    stored = portrait.stored
+    section = Section("Errors")
     if stored.config.weight:
         section.remarks.append("Every row counts once here, whatever its sample weight.")
     section.add("the errors' charts", partial(_charts, stored, section))
@@ -51,7 +52,8 @@ def _charts(stored: StoredRun, section: Section) -> Iterator[Block]:
 
 def _confusion(stored: StoredRun, position: int, output: np.ndarray) -> Sheet:
     task = stored.task
-    target, truth = task.targets[position], stored.y[stored.validated, position].astype(int)
+    target = task.targets[position]
+    truth = stored.y[stored.validated, position].astype(int)
     estimates = stored.finishing.estimates(task, position, output)
     decided = replace(task, metric=replace(task.metric, needs="label")).decide(position, estimates)
     sizes = np.bincount(truth, minlength=len(target.classes))
@@ -83,7 +85,8 @@ Event = tuple[str, np.ndarray, np.ndarray]  # a class, whether each row is of it
 
 def _events(stored: StoredRun) -> Iterator[Event]:
     """Each positive class; of several classes, each against the rest, the commonest ones if they are many."""
-    task, rows = stored.task, stored.scored
+    task = stored.task
+    rows = stored.scored
     outputs = task.by_target(stored.outputs[rows])
     for target, y, output in zip(task.targets, stored.y[rows].T, outputs, strict=True):
         prefix = f"{target.name} = " if len(task.targets) > 1 or target.kind == "binary" else ""
@@ -96,7 +99,8 @@ def _events(stored: StoredRun) -> Iterator[Event]:
 
 
 def _roc(events: list[Event], where: str) -> Plot:
-    x, y = Axis("False positive rate", 0, 1), Axis("True positive rate", 0, 1)
+    x = Axis("False positive rate", 0, 1)
+    y = Axis("True positive rate", 0, 1)
     series = [diagonal(x)]
     for colour, (label, truth, probability) in enumerate(events):
         false, true, _ = roc_curve(truth, probability)
@@ -106,7 +110,8 @@ def _roc(events: list[Event], where: str) -> Plot:
 
 
 def _calibration(events: list[Event]) -> Plot:
-    x, y = Axis("Predicted probability", 0, 1), Axis("Observed share", 0, 1)
+    x = Axis("Predicted probability", 0, 1)
+    y = Axis("Observed share", 0, 1)
     series = [diagonal(x)]
     for colour, (label, truth, probability) in enumerate(events):
         observed, predicted = calibration_curve(
@@ -118,11 +123,13 @@ def _calibration(events: list[Event]) -> Plot:
 
 
 def _residuals(stored: StoredRun, position: int, output: np.ndarray) -> Iterator[Plot]:
-    target, rows = stored.task.targets[position], pick(stored.validated, DOTS)
+    target = stored.task.targets[position]
+    rows = pick(stored.validated, DOTS)
     unit = f"log(1 + {target.name})" if stored.task.metric.log_scale else target.name
     unit = f"rank of {unit}, from 0" if target.classes else unit
     suffix = f": {target.name}" * (len(stored.task.targets) > 1)
-    actual, predicted = stored.y[rows, position], output[rows]
+    actual = stored.y[rows, position]
+    predicted = output[rows]
     where = rows_in_words(len(rows), len(stored.validated), "validated rows")
     both = Axis.over(f"Actual {unit}", actual, predicted)
     yield Plot(

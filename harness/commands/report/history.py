@@ -31,7 +31,8 @@ def leaderboard_scores(stored: StoredRun) -> Scores:
 
 
 def history_section(stored: StoredRun, scores: Scores) -> Section:
-    section, runs = Section("History"), stored.store.all_runs()
+    section = Section("History")
+    runs = stored.store.all_runs()
     section.add("the scores over time", partial(_charts, stored.run, runs, scores))
     section.add("the runs", lambda: [_runs(stored.run, runs, scores)])
     return section
@@ -48,7 +49,8 @@ def _charts(own: Run, runs: Sequence[Run], scores: Scores) -> Iterator[Block]:
         yield _over_time(own, alike)
     series = []
     for colour, (board, by_run) in zip((0, 2), scores.items(), strict=True):
-        if pairs := [(run.cv_score, by_run[run.run]) for run in alike.values() if run.run in by_run]:
+        pairs = [(run.cv_score, by_run[run.run]) for run in alike.values() if run.run in by_run]
+        if pairs:
             x, y = np.array(pairs).T
             series.append(Series(x, y, "dots", board, colour))
     if series:
@@ -62,7 +64,8 @@ def _charts(own: Run, runs: Sequence[Run], scores: Scores) -> Iterator[Block]:
 
 
 def _over_time(own: Run, runs: dict[int, Run]) -> Plot:
-    places, values = list(runs), [run.cv_score for run in runs.values()]
+    places = list(runs)
+    values = [run.cv_score for run in runs.values()]
     here = [at for at, run in runs.items() if run.run == own.run]
     return Plot(
         "CV score over time",

@@ -19,7 +19,8 @@ from harness.project.records import ModelResult
 from harness.training.jobs import FoldModel, load_pickle
 
 SHOWN_IMPORTANCES = 15
-MAX_COEFFICIENTS, MAX_CLASSES = 500, 12
+MAX_COEFFICIENTS = 500
+MAX_CLASSES = 12
 WRAPPED = ("best_estimator_", "regressor_")  # where searches and target transformers keep the fitted model
 
 
@@ -53,7 +54,8 @@ class Insides:
         return summaries
 
     def _open(self, model: ModelResult) -> tuple[Summary, str]:
-        trial, targets = self.stored.trial(model.trial), self.stored.task.targets
+        trial = self.stored.trial(model.trial)
+        targets = self.stored.task.targets
         if not trial.test_models:
             raise HarnessError("Only predictions are stored, and no model.")
         key = next(iter(trial.test_models[0]))
@@ -126,7 +128,8 @@ def _coefficient_sheet(name: str, table: pd.DataFrame, summary: Summary, which: 
 
 
 def _from_dict(summary: dict[str, Any]) -> Summary:
-    importances, coefficients = summary.get("importances"), summary.get("coefficients")
+    importances = summary.get("importances")
+    coefficients = summary.get("coefficients")
     return Summary(
         _as_shares(pd.Series(importances, dtype=float)) if importances else None,
         pd.Series(coefficients, dtype=float).to_frame("Coefficient") if coefficients else None,
@@ -144,13 +147,15 @@ def _from_fold_model(fitted: FoldModel, view: View) -> Summary:
     estimator, names, remark = _unwrapped(learner.estimator, view.names_)
     direct = names is view.names_  # whether the estimator reads the view's own numbers
     classes = [learner.target.classes[int(each)] for each in learner.seen] if learner.target.classes else []
-    if (importances := getattr(estimator, "feature_importances_", None)) is not None:
+    importances = getattr(estimator, "feature_importances_", None)
+    if importances is not None:
         names = _matching(names, len(importances))
         tree = None
         if hasattr(estimator, "tree_"):
             tree = printed_tree(estimator.tree_, names, classes, view if direct else None)
         return Summary(_as_shares(pd.Series(importances, names, float)), tree=tree)
-    if (weights := getattr(estimator, "coef_", None)) is None:
+    weights = getattr(estimator, "coef_", None)
+    if weights is None:
         return Summary()
     weights = np.atleast_2d(weights.toarray() if hasattr(weights, "toarray") else weights)
     outputs = classes if len(classes) == len(weights) > 1 else _matching(["Coefficient"], len(weights))

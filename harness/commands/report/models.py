@@ -17,7 +17,8 @@ ALIKE = 0.98
 
 
 def models_section(portrait: Portrait) -> Section:
-    stored, section = portrait.stored, Section("Models")
+    stored = portrait.stored
+    section = Section("Models")
     section.add("the scores", lambda: [_scores(stored)])
     for status, error in dict.fromkeys((m.status, m.error) for m in stored.run.models if m.error):
         names = [model.name for model in stored.run.models if model.error == error]

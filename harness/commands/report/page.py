@@ -64,9 +64,12 @@ def report(
     stored = StoredRun(store, store.load_run(run))
     destination = _destination(store, out or store.folder.submissions / f"{stored.run.run}.html")
     _refit_if_unloadable(store, stored.run)
-    portrait, scores = Portrait(stored), leaderboard_scores(stored)
+    portrait = Portrait(stored)
+    scores = leaderboard_scores(stored)
     with Importer(store.folder.code_directories).active():
-        data, models, errors = data_section(portrait), models_section(portrait), errors_section(portrait)
+        data = data_section(portrait)
+        models = models_section(portrait)
+        errors = errors_section(portrait)
         forecast = forecast_section(stored)
     verdict = verdict_of(stored, scores, [*data.advice, *errors.advice, *models.advice])
     result = Report(

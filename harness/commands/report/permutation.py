@@ -17,12 +17,16 @@ from harness.pipeline.predictor import Predictor
 from harness.task.folds import VALID
 from harness.training.jobs import load_pickle
 
-MAX_COLUMNS, SHOWN_COLUMNS = 30, 14
+MAX_COLUMNS = 30
+SHOWN_COLUMNS = 14
 MAX_FOLDS = 3
 # Predictions to make: in proportion to the run's own work, so that the report stays the quicker of the two.
-PREDICTIONS_PER_ROW, MIN_PREDICTIONS, MAX_PREDICTIONS = 8, 3000, 40_000
+PREDICTIONS_PER_ROW = 8
+MIN_PREDICTIONS = 3000
+MAX_PREDICTIONS = 40_000
 MAX_CELLS = 20_000_000
-MIN_ROWS, MAX_ROWS = 20, 2000
+MIN_ROWS = 20
+MAX_ROWS = 2000
 
 
 def permutation_importance(portrait: Portrait, insides: Insides, section: Section) -> list[Block]:
@@ -32,11 +36,13 @@ def permutation_importance(portrait: Portrait, insides: Insides, section: Sectio
     names, total = _columns(portrait, insides)
     predictions = np.clip(PREDICTIONS_PER_ROW * len(stored.used), MIN_PREDICTIONS, MAX_PREDICTIONS)
     wanted = min(predictions, MAX_CELLS // len(portrait.kinds)) // (len(names) + 1)
-    wanted, losses = int(np.clip(wanted, MIN_ROWS, MAX_ROWS)), np.empty((len(names) + 1, 0))
+    wanted = int(np.clip(wanted, MIN_ROWS, MAX_ROWS))
+    losses = np.empty((len(names) + 1, 0))
     # From the last fold back: forward in time, that is the one most like the test set.
     for position in range(len(stored.splits))[::-1][:MAX_FOLDS]:
         held = portrait.train_rows[stored.splits[position].roles[portrait.train_rows] == VALID]
-        if len(rows := pick(held, wanted - losses.shape[1])) > 1:
+        rows = pick(held, wanted - losses.shape[1])
+        if len(rows) > 1:
             losses = np.hstack([losses, _shuffled_losses(portrait, position, rows, names)])
     if not losses.size or not names:
         raise HarnessError("There are too few validated rows, or no columns, to shuffle.")
@@ -69,7 +75,8 @@ def _columns(portrait: Portrait, insides: Insides) -> tuple[list[str], int]:
 
     A hidden column counts if a model reads it. Free text goes first, as nothing else measures it.
     """
-    stored, shares = portrait.stored, insides.shares
+    stored = portrait.stored
+    shares = insides.shares
     needed = {*portrait.visible, *insides.needed}
     if stored.predictor.parts:  # a hidden column reaches their models through what they derive
         needed |= set(stored.config.drop)
@@ -83,9 +90,12 @@ def _columns(portrait: Portrait, insides: Insides) -> tuple[list[str], int]:
 
 def _shuffled_losses(portrait: Portrait, position: int, rows: np.ndarray, names: list[str]) -> np.ndarray:
     """The rows' losses as they are, and then with each column shuffled. Predicted in one batch."""
-    stored, frame, count = portrait.stored, portrait.take(rows), len(rows)
+    stored = portrait.stored
+    frame = portrait.take(rows)
+    count = len(rows)
     plain = np.tile(np.arange(count), len(names) + 1)
-    copies, random = keyed(frame.iloc[plain]), np.random.default_rng(position)
+    copies = keyed(frame.iloc[plain])
+    random = np.random.default_rng(position)
     for copy, name in enumerate(names, 1):
         order = plain.copy()
         order[copy * count : (copy + 1) * count] = random.permutation(count)
@@ -116,7 +126,8 @@ def _on_fold(stored: StoredRun, predictor: Predictor, position: int) -> Predicto
     stacked = [each for key in weighted for each in predictor.members[key].members]
     members = {}
     for key in [*weighted, *stacked]:
-        member, models = predictor.members[key], stored.trial(key).fold_models
+        member = predictor.members[key]
+        models = stored.trial(key).fold_models
         if not member.models:
             raise HarnessError(f"{member.name!r} has predictions but no stored model.")
         # A stacker has no fit for the earliest block in time, so its folds are counted from the end.

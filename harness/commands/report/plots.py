@@ -37,7 +37,8 @@ class Axis:
     def over(cls, label: str, *values: Sequence[float] | np.ndarray, whole: bool = False) -> Self:
         """Wide enough for `values`, with a margin."""
         joined = np.concatenate(values)
-        low, high = float(joined.min()), float(joined.max())
+        low = float(joined.min())
+        high = float(joined.max())
         flat = high - low <= 1e-9 * abs(high)
         margin = (abs(high) * 0.02 or 1) if flat else (high - low) * 0.05
         return cls(label, low - margin, high + margin, whole)

@@ -17,7 +17,9 @@ from harness.reading.dataset import Kind
 from harness.specs import Derive
 
 # Training rows in the sample, and as many test rows: fewer as the table gets wider.
-MIN_ROWS, MAX_ROWS, CELLS = 1000, 20_000, 1_000_000
+MIN_ROWS = 1000
+MAX_ROWS = 20_000
+CELLS = 1_000_000
 MAX_WHOLE_TABLE_CELLS = 20_000_000  # a lag or a rank cannot be computed on a sample
 WORST_ROWS = 10
 MAX_CLASSES = 7
@@ -45,7 +47,8 @@ class Portrait:
     @cached_property
     def worst_rows(self) -> np.ndarray:
         """Of all the validated rows, those with the largest loss, largest first."""
-        rows, losses = self.stored.validated, self.stored.row_losses
+        rows = self.stored.validated
+        losses = self.stored.row_losses
         worst = rows[np.argpartition(-losses[rows], min(WORST_ROWS, len(rows)) - 1)[:WORST_ROWS]]
         return worst[np.argsort(-losses[worst], kind="stable")]
 
@@ -67,7 +70,8 @@ class Portrait:
         return pd.concat([derived, aside], axis=1).set_axis(rows), None
 
     def _derived(self, frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
-        dataset, steps = self.stored.dataset, self.stored.predictor.steps
+        dataset = self.stored.dataset
+        steps = self.stored.predictor.steps
         names = [name for name in dataset.kinds if name not in self.stored.task.sources]
         if not any(isinstance(step, Derive) and step.whole_table for step in steps):
             return replay(steps, frame[names])

@@ -65,7 +65,8 @@ class StoredRun:
 
     @cached_property
     def dataset(self) -> Dataset:
-        if (dataset := Dataset.load(self.store.datasets / self.run.keys["dataset"])) is None:
+        dataset = Dataset.load(self.store.datasets / self.run.keys["dataset"])
+        if dataset is None:
             raise HarnessError("The run's data is no longer in the cache.")
         return dataset
 
@@ -93,7 +94,8 @@ class StoredRun:
         except HarnessError:
             plan = read_json(self._plan / "plan.json")
         targets = tuple(TargetColumn(t["name"], t["kind"], tuple(t["classes"])) for t in plan["targets"])
-        better, log_scale = self.run.greater_is_better, plan["log_scale"]
+        better = self.run.greater_is_better
+        log_scale = plan["log_scale"]
         return Task(Metric(self.run.metric, float, greater_is_better=better, log_scale=log_scale), targets)
 
     @cached_property
@@ -162,7 +164,8 @@ class StoredRun:
 
     def trial(self, key: str | None) -> Predictions:
         """A trial whose `oof` holds only the `scored` rows, so that many fit in memory."""
-        if (key := str(key)) not in self._trials:
+        key = str(key)
+        if key not in self._trials:
             whole = self._with_current_models(self._load(key))
             self._trials[key] = replace(
                 whole, oof=whole.mean_oof[None, self.scored], test=whole.test[:0].copy()

@@ -18,7 +18,8 @@ def printed_tree(tree: Any, names: list[str], classes: list[str], view: View | N
     """`view` made the tree's inputs; None if a pipeline changed them on the way."""
 
     def outcome(node: int) -> str:
-        value, rows = tree.value[node, 0], counted(tree.n_node_samples[node], "row")
+        value = tree.value[node, 0]
+        rows = counted(tree.n_node_samples[node], "row")
         if len(value) == 1:
             return f"{short(value[0], 4)} ({rows})"
         return f"{classes[value.argmax()]} ({percent(value.max() / value.sum())} of {rows})"
@@ -43,9 +44,11 @@ def _conditions(name: str, threshold: float, view: View | None) -> tuple[str, st
     """For the left branch and the right one."""
     if np.isinf(threshold):
         return f"{name} is not blank", f"{name} is blank"
-    if (levels := getattr(view, "levels_", {}).get(name)) is not None:
+    levels = getattr(view, "levels_", {}).get(name)
+    if levels is not None:
         spelt = [*(clipped(level, 24) for level in levels.to_pylist()), OTHER, BLANK]
-        left, right = spelt[: int(threshold) + 1], spelt[int(threshold) + 1 :]
+        left = spelt[: int(threshold) + 1]
+        right = spelt[int(threshold) + 1 :]
         right = right[:-2] or right  # unknown and blank values follow the last level
         return f"{name} is {listing(left, SHOWN_LEVELS)}", f"{name} is {listing(right, SHOWN_LEVELS)}"
     if isinstance(view, Dense) and name in view.numbers_:

@@ -34,7 +34,8 @@ class Verdict:
 
 
 def verdict_of(stored: StoredRun, scores: Scores, advice: list[str]) -> Verdict:
-    run, error = stored.run, _standard_error(stored)
+    run = stored.run
+    error = _standard_error(stored)
     gain = (run.cv_score - run.constant_score) * (1 if run.greater_is_better else -1)
     score, constant, margin = (
         _rounded(value, error) for value in (run.cv_score, run.constant_score, abs(gain))

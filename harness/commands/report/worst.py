@@ -13,7 +13,8 @@ from harness.commands.report.stored import StoredRun
 from harness.task.task import class_probabilities
 
 SLICES = 8
-MIN_SLICE_ROWS, MIN_SLICE_SHARE = 15, 0.01
+MIN_SLICE_ROWS = 15
+MIN_SLICE_SHARE = 0.01
 SAME_ROWS = 0.7  # the overlap at which a slice only repeats another
 STANDARD_ERRORS = 4  # for advice: many slices are tried, so some look bad by luck
 SHOWN_COLUMNS = 6
@@ -38,7 +39,8 @@ def worst_slices(portrait: Portrait, section: Section) -> list[Block]:
     if not slices:
         return []
     ratios = [each.loss / losses.mean() for each in slices]
-    if (worst := slices[0]).surprise > STANDARD_ERRORS:
+    worst = slices[0]
+    if worst.surprise > STANDARD_ERRORS:
         section.advice.append(
             f"Where {worst.column!r} is {worst.label}, the {stored.loss.name} is {ratios[0]:.1f} times the "
             "mean. Look for a feature that tells those rows apart."
@@ -91,7 +93,8 @@ def _distinct(slices: list[Slice]) -> list[Slice]:
 
 
 def worst_rows(portrait: Portrait) -> list[Block]:
-    stored, rows = portrait.stored, portrait.worst_rows
+    stored = portrait.stored
+    rows = portrait.worst_rows
     ids = dict(zip(np.sort(rows), stored.ids(np.sort(rows)), strict=True))
     names: list[str] = []
     cells: list[list[str]] = [[] for _ in rows]
@@ -123,7 +126,9 @@ def _outcome(stored: StoredRun, row: int) -> tuple[str, str]:
         for output, y in zip(outputs, stored.y[row], strict=True)
     ]
     position = int(np.argmax(misses))
-    target, output, y = task.targets[position], outputs[position], stored.y[row, position]
+    target = task.targets[position]
+    output = outputs[position]
+    y = stored.y[row, position]
     prefix = f"{target.name}: " if len(task.targets) > 1 else ""
     if not target.classes:
         actual, predicted = stored.natural(np.array([y, output[0]]))

@@ -192,7 +192,8 @@ class MLlibTransformer(BaseEstimator):
     """Its columns are those that its last stage writes. A vector becomes a column per element."""
 
     def __init__(self, frozen: bytes, random_state: int | None = None) -> None:
-        self.frozen, self.random_state = frozen, random_state
+        self.frozen = frozen
+        self.random_state = random_state
 
     def fit(self, rows: Any, y: np.ndarray) -> Self:
         with Rows.of(rows).in_spark({LABEL: y}) as train:

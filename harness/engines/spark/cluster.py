@@ -72,7 +72,9 @@ class _Failure:
 
 class Cluster:
     def __init__(self, spark: SparkSession, folder: Folder, scratch: Path) -> None:
-        self.spark, self.context, self.scratch = spark, spark.sparkContext, scratch
+        self.spark = spark
+        self.context = spark.sparkContext
+        self.scratch = scratch
         self.local = is_local(self.context.master)
         directories = Importer(folder.code_directories).directories
         path = [entry for entry in sys.path if self.local and Path(entry) not in directories]

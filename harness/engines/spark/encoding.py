@@ -60,7 +60,8 @@ CELLS_PER_TASK = 50_000_000
 # In a transformer's rows: a bit for each inner split that fits on the row, and the split that scores it.
 FITS = "__fits__"
 SCORED_BY = "__scored_by__"
-BY_WHOLE_FOLD, BY_NONE = -1, -2
+BY_WHOLE_FOLD = -1
+BY_NONE = -2
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,9 @@ class ShardedRows(Rows):
     @contextmanager
     def in_spark(self, extras: Extras, blank: float = np.nan, workers: int = 0) -> Iterator[DataFrame]:
         tasks = workers or max(self.workers, self.shape[0] * self.shape[1] // CELLS_PER_TASK)
-        shards, shown, view = self.shards, self.shown, self.view
+        shards = self.shards
+        shown = self.shown
+        view = self.view
         with workspace(self.cluster) as directory:
 
             def task(number: int, rows: np.ndarray, extras: Extras) -> pa.Schema:
@@ -112,7 +115,9 @@ class ShardedRows(Rows):
             yield rows
 
     def apply(self, function: Callable[[np.ndarray], np.ndarray], blank: float) -> np.ndarray:
-        shards, shown, view = self.shards, self.shown, self.view
+        shards = self.shards
+        shown = self.shown
+        view = self.view
 
         def task(_: int, rows: np.ndarray, extras: Extras) -> np.ndarray:
             pieces = [
@@ -260,10 +265,12 @@ class _Stage:
         return step, self._columns(names)
 
     def _roles(self, total: int) -> Extras:
-        fold, keys = self.fold, np.arange(total)
+        fold = self.fold
+        keys = np.arange(total)
         label = np.zeros(total, fold.y.dtype)
         label[fold.rows] = fold.y
-        fits, scored_by = np.zeros(total, np.int64), np.full(total, BY_WHOLE_FOLD, np.int8)
+        fits = np.zeros(total, np.int64)
+        scored_by = np.full(total, BY_WHOLE_FOLD, np.int8)
         fits[fold.rows] = 1
         if self.feature.cross_fit:
             scored_by[fold.rows] = BY_NONE
@@ -282,7 +289,8 @@ class _Stage:
         return transformer.set_params(random_state=self.fold.seed).fit_spark(train, placement)
 
     def _columns(self, names: list[str]) -> dict[str, Column]:
-        layer, shards = self.layer, self.shards
+        layer = self.layer
+        shards = self.shards
 
         def task(number: int) -> dict[str, ShardProfile]:
             table = read_layer(layer, number, names)

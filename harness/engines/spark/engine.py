@@ -44,7 +44,8 @@ from harness.training.inputs import Inputs
 from harness.training.jobs import Fit, Groundwork, Job, execute
 
 # The driver's share of a row at its peak: its id, its folds and its labels, and each output's predictions.
-DRIVER_BYTES_PER_ROW, DRIVER_BYTES_PER_OUTPUT = 70, 50
+DRIVER_BYTES_PER_ROW = 70
+DRIVER_BYTES_PER_OUTPUT = 50
 CANCEL_SECONDS = 10
 
 
@@ -97,7 +98,8 @@ class SparkEngine(Engine):
 
     def __init__(self, dataset: Dataset, store: Store, options: Options) -> None:
         require_driver_memory(dataset.rows, 1)
-        self._dataset, self._store = dataset, store
+        self._dataset = dataset
+        self._store = store
         self._fresh = options.fresh
         spark = open_session(options.master, options.spark, store.cache / "spark.log")
         with ExitStack() as stack:
@@ -167,7 +169,8 @@ class SparkEngine(Engine):
         thread.start()
 
     def _work(self, job: Job) -> Callable[[], Fit]:
-        cluster, inputs = self._cluster, self.adapted(job.inputs)
+        cluster = self._cluster
+        inputs = self.adapted(job.inputs)
         if is_mllib(job.model.estimator):
             # On one machine, the folds of a table that fits train side by side, with a core each.
             cores = 1 if cluster.local and not self.distributed else cluster.cores
@@ -208,7 +211,8 @@ class SparkEngine(Engine):
         return replace(fit, pickles=fit.pickles | {job.key: pickled(described)})
 
     def _run(self, key: str, work: Callable[[], Fit] | str) -> None:
-        thread, error = threading.current_thread(), None
+        thread = threading.current_thread()
+        error = None
         try:
             if isinstance(work, str):
                 raise InputError(work)
@@ -233,7 +237,8 @@ class SparkEngine(Engine):
         return [(key, error)]
 
     def cancel(self, key: str) -> None:
-        if thread := self._threads.pop(key, None):
+        thread = self._threads.pop(key, None)
+        if thread:
             self._cancelled.append(thread)
             with suppress(Exception):
                 self._cluster.context._jsc.sc().cancelJobGroupAndFutureJobs(thread.name)

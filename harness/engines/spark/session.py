@@ -44,7 +44,8 @@ class _State:
     own: SparkContext | None = None  # the context that was started here, if any
 
 
-_state, _lock = _State(), threading.RLock()
+_state = _State()
+_lock = threading.RLock()
 
 
 def current() -> SparkSession:

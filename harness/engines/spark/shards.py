@@ -48,7 +48,8 @@ class Shards:
 
     @classmethod
     def of(cls, dataset: Dataset, kinds: Mapping[str, Kind]) -> Self:
-        parts, start = [], 0
+        parts = []
+        start = 0
         for file in dataset.paths:
             metadata = pq.read_metadata(file)
             for group in range(metadata.num_row_groups):
@@ -184,7 +185,8 @@ def merged(profiles: Sequence[Mapping[str, ShardProfile]]) -> tuple[dict[str, Co
     """The whole table's columns and their digests. `distinct` is a lower bound."""
     if any(list(each) != list(profiles[0]) for each in profiles):
         raise InputError("A feature returns other columns for some rows than for others. Return them all.")
-    columns, digests = {}, {}
+    columns = {}
+    digests = {}
     for name in profiles[0]:
         shown = [each[name] for each in profiles]
         kinds = {each.column.kind for each in shown if not each.blank} or {shown[0].column.kind}

@@ -23,7 +23,9 @@ from harness.training.estimators import with_settings
 
 # The columns that the harness adds. No file's column is called so, so none can be taken for the label.
 # An RFormula can only name those that start with a letter.
-LABEL, WEIGHT, POSITION = "harness__label", "harness__weight", "harness__position"
+LABEL = "harness__label"
+WEIGHT = "harness__weight"
+POSITION = "harness__position"
 BOOKKEEPING = {"uid", "logger", "_java_obj", "_paramMap", "_defaultParamMap", "_params", "_input_kwargs"}
 
 

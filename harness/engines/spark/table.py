@@ -199,7 +199,8 @@ class _Builder:
     def flush(self) -> None:
         if not self.pending:
             return
-        steps, self.pending = self.pending, []
+        steps = self.pending
+        self.pending = []
         key = digest(fingerprint(*steps, salt=self.job.salt), self.digests, self.job.salt)
         columns, digests, outputs = self.cached(
             key, lambda: self.compute(steps, self.job.cache / key), has_layer=True
@@ -218,11 +219,13 @@ class _Builder:
         culprits = {step.name: self.job.culprit(step.name) for step in steps}
 
         def task(number: int) -> tuple[dict[str, ShardProfile], dict[str, list[str]]]:
-            frame, outputs = shards.read(number, list(shards.kinds)), {}
+            frame = shards.read(number, list(shards.kinds))
+            outputs = {}
             for step in steps:
                 with blamed_on(culprits[step.name]):
                     made = looked_up(step, frame) if isinstance(step, Lookup) else derived(step, frame)
-                frame, outputs[step.name] = with_columns(frame, made), list(made)
+                frame = with_columns(frame, made)
+                outputs[step.name] = list(made)
             frame = frame[list(dict.fromkeys(name for made in outputs.values() for name in made))]
             write_layer(layer, number, frame)
             return profile_shard(frame, declared), outputs

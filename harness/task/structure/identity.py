@@ -32,7 +32,8 @@ def rounded_to(values: pd.Series, train: pd.Series) -> int | None:
     """The decimals of another file's column, if it has fewer than the train file's."""
     if values.dtype.kind != "f":
         return None
-    ours, theirs = train.dropna().to_numpy(), values.dropna().to_numpy()
+    ours = train.dropna().to_numpy()
+    theirs = values.dropna().to_numpy()
     for decimals in range(MOST_DECIMALS):
         if np.array_equal(theirs.round(decimals), theirs):
             return None if np.array_equal(ours.round(decimals), ours) else decimals

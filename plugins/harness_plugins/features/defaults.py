@@ -15,7 +15,8 @@ from harness_plugins.target_means import TargetMeans
 MANY_LEVELS = 10  # with fewer, one-hot columns and codes say it all
 MAX_COUNTED = 20
 MAX_PAIRED_DATES = 5
-SEPARATORS, MAX_PARTS = "/_|:-", 4
+SEPARATORS = "/_|:-"
+MAX_PARTS = 4
 MAX_DISTRIBUTED_LEVELS = 25_000  # among the rows that `competition.columns` profiles
 
 

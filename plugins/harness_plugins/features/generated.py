@@ -21,7 +21,9 @@ def scout(frame: pd.DataFrame, values: np.ndarray, seed: int | None) -> tuple[li
     """The columns, most useful first, and the errors (row x response) that a quick fit leaves."""
     step = -(-len(frame) // SCOUT_ROWS)
     view = Trees().fit(frame, profile(frame, {}))
-    matrix, gains, errors = view.transform(frame), np.zeros(len(view.names_)), []
+    matrix = view.transform(frame)
+    gains = np.zeros(len(view.names_))
+    errors = []
     for response in values.T[:SCOUTED_RESPONSES]:
         model = LightGBM(rounds=30, learning_rate=0.2, num_leaves=12, max_bin=63, random_state=seed)
         model.fit(matrix[::step], response[::step])
@@ -32,7 +34,8 @@ def scout(frame: pd.DataFrame, values: np.ndarray, seed: int | None) -> tuple[li
 
 def gain(groups: np.ndarray, errors: np.ndarray, smoothing: float) -> float:
     """The share of the errors' variance that goes when each row is corrected by the rest of its group."""
-    counts, left = np.bincount(groups)[groups], 0.0
+    counts = np.bincount(groups)[groups]
+    left = 0.0
     for column in errors.T:
         others = (np.bincount(groups, column)[groups] - column) / (counts - 1 + smoothing)
         left += np.sum((column - others) ** 2)
@@ -43,11 +46,14 @@ class Combinations(TransformerMixin, BaseEstimator):
     """Arithmetic between the most useful numbers, and their distance from their category's mean."""
 
     def __init__(self, candidates: int = 7, keep: int = 10, random_state: int | None = None) -> None:
-        self.candidates, self.keep, self.random_state = candidates, keep, random_state
+        self.candidates = candidates
+        self.keep = keep
+        self.random_state = random_state
 
     def fit(self, frame: pd.DataFrame, y: np.ndarray) -> Self:
         step = -(-len(frame) // SCOUT_ROWS)
-        frame, values = frame.iloc[::step], responses(y)[::step]
+        frame = frame.iloc[::step]
+        values = responses(y)[::step]
         ranked, errors = scout(frame, values, self.random_state)
         graded = [name for name in ranked[:30] if frame[name].dtype.kind == "f" and frame[name].nunique() > 4]
         categories = [name for name in ranked[:15] if frame[name].dtype.kind not in "fM"][:3]

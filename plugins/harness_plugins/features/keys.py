@@ -57,7 +57,7 @@ class BestKeys(TargetMeans):
         search = _Search(frame, ranked, errors, self.candidates)
         # A category has its own target mean and count already.
         categories = {(name,) for name in frame if frame[name].dtype.kind not in "fM"}
-        given = [key for key in search.groups if key in categories]
+        given: list[tuple[str, ...]] = [key for key in search.groups if key in categories]
         # A key takes a column for each class, which only codes repay.
         most = self.keep // (min(values.shape[1], 2) if search.has_codes else values.shape[1])
         averaged = search.best_means(most, given)

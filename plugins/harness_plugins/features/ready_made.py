@@ -35,7 +35,8 @@ class Fill(TransformerMixin, BaseEstimator):
     """Unlike SimpleImputer, it keeps each column's type when numbers and strings are filled together."""
 
     def __init__(self, how: str = "median", value: Any = None) -> None:
-        self.how, self.value = how, value
+        self.how = how
+        self.value = value
 
     def fit(self, frame: pd.DataFrame, y: Any = None) -> Self:
         self.values_ = {name: self._filler(values) for name, values in frame.items()}

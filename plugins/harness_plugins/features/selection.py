@@ -16,7 +16,8 @@ def importances(
 ) -> pd.Series:
     """Largest first; each of the `trees` sees at most `rows` rows."""
     step = -(-len(frame) // (rows * 4))
-    frame, values = frame.iloc[::step], values[::step]
+    frame = frame.iloc[::step]
+    values = values[::step]
     view = Trees().fit(frame, profile(frame, {}))
     forest = RandomForestRegressor(
         trees, min_samples_leaf=5, max_features=0.33, max_samples=min(rows, len(frame)), random_state=seed
@@ -29,7 +30,8 @@ class MostImportant(TransformerMixin, BaseEstimator):
     """Keeps the `count` most important columns."""
 
     def __init__(self, count: int = 20, random_state: int | None = None) -> None:
-        self.count, self.random_state = count, random_state
+        self.count = count
+        self.random_state = random_state
 
     def fit(self, frame: pd.DataFrame, y: np.ndarray) -> Self:
         self.importances_ = importances(frame, responses(y), self.random_state, trees=50, rows=5000)

@@ -18,7 +18,8 @@ from harness_plugins.target_means import MAX_ENCODED_CLASSES
 Key = tuple[str, ...]
 MAX_GROUPS = 1_000_000  # the largest are kept; smoothing leaves little of the others
 RANKS = 100
-GROUP, RANK = "__group__", "__rank__"
+GROUP = "__group__"
+RANK = "__rank__"
 
 
 def _column(name: str) -> Column:
@@ -34,7 +35,9 @@ def _groups(keys: Sequence[Key]) -> Column:
 class SparkTargetMeans(Estimator, HasLabelCol):
     def __init__(self, keys: Sequence[str | Key] | None, smoothing: float, robust: bool) -> None:
         super().__init__()
-        self.keys, self.smoothing, self.robust = keys, smoothing, robust
+        self.keys = keys
+        self.smoothing = smoothing
+        self.robust = robust
 
     def _responses(self, rows: DataFrame) -> tuple[DataFrame, dict[str, Column]]:
         """By the suffix of its column: a quantity, the second of two classes, or each common class."""
@@ -74,10 +77,14 @@ class SparkTargetMeans(Estimator, HasLabelCol):
 class SparkTargetMeansModel(Model):
     def __init__(self, keys: list[Key], groups: pa.Array, means: dict[str, np.ndarray]) -> None:
         super().__init__()
-        self.keys, self.groups, self.means = keys, groups, means
+        self.keys = keys
+        self.groups = groups
+        self.means = means
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        keys, groups, means = self.keys, self.groups, self.means
+        keys = self.keys
+        groups = self.groups
+        means = self.means
         names = [f"{' & '.join(key)}{suffix} mean" for key in keys for suffix in means]
 
         def encode(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

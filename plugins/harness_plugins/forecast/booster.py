@@ -63,7 +63,8 @@ class HistoryBooster(Smoother):
         found = [from_easter(panel, steps).clip(-before_easter - 1, after + 1)[places]]
         countries = self.countries_
         if countries:
-            codes, values = 0, [None]
+            codes = 0
+            values = [None]
             if countries.column:
                 codes, values = pd.factorize(frame[countries.column], use_na_sentinel=False)
             near = [nearby(panel, countries.of_value(value), steps) for value in values]

@@ -62,7 +62,9 @@ class LogLinear(RegressorMixin, BaseEstimator):
         kept = ~self.closures_.closed(frame)
         kept &= steps > steps[kept].max() - MAX_CELLS // panel.series
         if not kept.all():
-            frame, y, steps = frame[kept], y[kept], steps[kept]
+            frame = frame[kept]
+            y = y[kept]
+            steps = steps[kept]
         series = group_codes([frame[name] for name in panel.keys], len(frame))
         examples = frame.iloc[pd.Series(series).drop_duplicates().index][static]
         groupings = [(), *((name,) for name in panel.groupings), panel.keys]

@@ -42,10 +42,8 @@ def estimators(classify: bool) -> dict[str, Any]:
 
 
 def stack(classify: bool, weighted: bool = False) -> Any:
-    numbers, strings = (
-        make_column_selector(dtype_include="number"),
-        make_column_selector(dtype_exclude="number"),
-    )
+    numbers = make_column_selector(dtype_include="number")
+    strings = make_column_selector(dtype_exclude="number")
     scaler = StandardScaler().set_fit_request(sample_weight=False) if weighted else StandardScaler()
     wide = make_column_transformer(
         (make_pipeline(SimpleImputer(strategy="median"), scaler), numbers),

@@ -29,7 +29,8 @@ CHEAP_ROUND_CELLS = 3_000_000
 COSTLY_ROUND_CELLS = 20_000_000
 COSTLY_ROUND_COLUMNS = 0.3  # the share that each class's tree then reads
 # A round grows a tree per class, so beyond this many classes boosters take fewer, longer steps.
-STRIDE_CLASSES, MAX_STRIDE = 8, 3
+STRIDE_CLASSES = 8
+MAX_STRIDE = 3
 
 
 @hookimpl
@@ -39,7 +40,9 @@ def harness_libraries() -> list[Library]:
 
 @hookimpl
 def harness_models(competition: Competition) -> list[Model]:
-    task, rows, columns = competition.task, competition.rows, len(competition.columns)
+    task = competition.task
+    rows = competition.rows
+    columns = len(competition.columns)
     size = next(position for position, most in enumerate(SIZES.values()) if rows <= most)
     codes = code_columns(competition)
     models = {model.name: model for model in _models(competition, codes)}
@@ -83,7 +86,9 @@ def _work(competition: Competition, model: Model) -> float:
 
 
 def _models(competition: Competition, codes: list[str]) -> list[Model]:
-    task, rows, columns = competition.task, competition.rows, len(competition.columns)
+    task = competition.task
+    rows = competition.rows
+    columns = len(competition.columns)
     loss = "classes" if task.classifies else "squared" if task.metric.objective == "squared" else "absolute"
     generated = GENERATED if rows * columns <= GENERATED_UP_TO_CELLS else ()
     keys = generated[:1] if codes else ()

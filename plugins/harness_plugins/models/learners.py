@@ -209,7 +209,8 @@ class Kernel(SmoothModel):
     def _fit(self, matrix: np.ndarray, y: np.ndarray, weights: Weights) -> None:
         order = np.random.default_rng(self.random_state).permutation(len(y))
         targets = _indicators(y) if self.loss == "classes" else y[:, None]
-        few, stretch = order[:3000], np.ones(matrix.shape[1], np.float32)
+        few = order[:3000]
+        stretch = np.ones(matrix.shape[1], np.float32)
         for _ in range(self.passes):
             self._place(matrix[order[: self.centres // 2]], stretch)
             stretch = self._sensitivity(matrix[few], targets[few] - targets[few].mean(axis=0)) ** self.power
@@ -228,7 +229,8 @@ class Kernel(SmoothModel):
         self.whitening_ = (inverse.T * 5).astype(np.float32)
 
     def _distances(self, matrix: np.ndarray) -> np.ndarray:
-        points, centres = matrix * self.stretch_, self.centres_
+        points = matrix * self.stretch_
+        centres = self.centres_
         squares = (points**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1) - 2 * points @ centres.T
         return np.sqrt(np.maximum(3 * squares, 0))
 
@@ -240,7 +242,9 @@ class Kernel(SmoothModel):
         """Per column, the mean squared slope of a kernel ridge fit."""
         distances = self._distances(matrix)
         fit = ridge(_matern(distances) @ self.whitening_, targets)
-        points, decay, total = matrix * self.stretch_, np.exp(-distances), np.zeros(matrix.shape[1])
+        points = matrix * self.stretch_
+        decay = np.exp(-distances)
+        total = np.zeros(matrix.shape[1])
         for coefficients in (self.whitening_ @ fit.coef_.T).T.astype(np.float32):
             pull = decay * coefficients
             total += (

@@ -39,9 +39,11 @@ class _Path:
             moments += chunk.T @ chunk
         means = moments[-1, :-1] / moments[-1, -1]
         centred = moments[:-1, :-1] - np.outer(means, moments[-1, :-1])
-        self.column_means, self.target_means = means[:width], means[width:]
+        self.column_means = means[:width]
+        self.target_means = means[width:]
         values, self.axes = np.linalg.eigh(centred[:width, :width])
-        self.values, self.projected = values.clip(0), self.axes.T @ centred[:width, width:]
+        self.values = values.clip(0)
+        self.projected = self.axes.T @ centred[:width, width:]
         self.total = np.trace(centred[width:, width:])
 
     def noise(self, penalty: float) -> float:
@@ -68,7 +70,8 @@ def ridge(
     path = _Path(matrix, targets, weights)
     errors = np.zeros(len(PENALTIES)) if splits else np.array([path.noise(penalty) for penalty in PENALTIES])
     for fit, held in splits or ():
-        part, rows = _Path(matrix[fit], targets[fit], None if weights is None else weights[fit]), matrix[held]
+        part = _Path(matrix[fit], targets[fit], None if weights is None else weights[fit])
+        rows = matrix[held]
         for position, penalty in enumerate(PENALTIES):
             squares = ((part.at(penalty).predict(rows) - targets[held]) ** 2).sum(axis=1)
             errors[position] += squares.sum() if weights is None else squares @ weights[held]

@@ -22,7 +22,9 @@ class Smooth(Dense):
         self, ramps: int = 0, ranked: float = 0.5, ramp_scale: float = 1, max_levels: int = 30
     ) -> None:
         super().__init__(max_levels)
-        self.ramps, self.ranked, self.ramp_scale = ramps, ranked, ramp_scale
+        self.ramps = ramps
+        self.ranked = ranked
+        self.ramp_scale = ramp_scale
 
     def fit_numbers(self, frame: pd.DataFrame) -> list[str]:
         self.shapes_ = [_Shape(values, self.ramps) for values in self.sample(frame).T]
@@ -56,7 +58,9 @@ class _Shape:
         def quantiles(count: int) -> np.ndarray:
             return np.unique(values[np.linspace(0, len(values) - 1, count).astype(int)])
 
-        self.median, self.mean, self.deviation = values[len(values) // 2], values.mean(), values.std() or 1
+        self.median = values[len(values) // 2]
+        self.mean = values.mean()
+        self.deviation = values.std() or 1
         self.knots = quantiles(KNOTS)
         if len(self.knots) <= 2 and values[0] == 0 and values[-1] == 1:
             self.deviation = 0.5  # a rare flag is not an outlier

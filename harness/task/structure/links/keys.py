@@ -41,10 +41,12 @@ class Pairing:
         unique = [match for match in singles if match.is_unique and not self._is_dated(match)]
         if unique and (unique[0] in plain or not plain):
             return self._alike(unique)
-        if combined := self._combined(singles):
+        combined = self._combined(singles)
+        if combined:
             return [combined]
         dated = [m for m in dated if is_balanced(m) and (not plain or m.covered >= COVERED_BY_VALUES)]
-        if calendars := [match for match in dated if match.is_unique]:
+        calendars = [match for match in dated if match.is_unique]
+        if calendars:
             return calendars[:1]
         return self._grouping(plain) if plain else dated[:1]
 

@@ -125,7 +125,8 @@ class Linker:
     def _check_names(self, table: str, settings: LinkSettings) -> None:
         if table not in self.dataset.tables:
             raise InputError(f"there is no side table {table!r}. {suggest(table, self.dataset.tables)}")
-        if target := self.target_in(table):
+        target = self.target_in(table)
+        if target:
             raise InputError(f"{table} holds the target, {target!r}. {FALSE_SCORE}")
         if settings.to is not None and settings.to not in self.tables.links:
             hint = suggest(settings.to, self.tables.links)

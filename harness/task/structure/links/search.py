@@ -75,7 +75,8 @@ def _serves_both(linker: Linker, table: str, main_key: dict[str, str] | None) ->
 
 
 def _unfit(linker: Linker, table: str) -> str | None:
-    if target := linker.target_in(table):
+    target = linker.target_in(table)
+    if target:
         return f"it holds the target, {target!r}"
     dataset = linker.dataset
     theirs = set(map(folded, dataset.table_kinds[table]))

@@ -69,7 +69,8 @@ class Timing:
         return times.side_time(candidates, self.samples[link.table], list(link.on.values()))
 
     def _main_time(self, link: Link, time: str) -> str | None:
-        if earlier := [step.before for step in self.tables.route(link) if step.before]:
+        earlier = [step.before for step in self.tables.route(link) if step.before]
+        if earlier:
             return earlier[0]
         side = self._side_dates(link).get(time)
         if self.time in self.tables.kinds:

@@ -45,7 +45,8 @@ class Durations:
 def _pieces(cell: str) -> list[tuple[float, float]]:
     """Each number with its unit in minutes; none unless the whole cell is a duration."""
     text = cell.casefold()
-    if clock := CLOCK.fullmatch(text):
+    clock = CLOCK.fullmatch(text)
+    if clock:
         units = (DAY, 60, 1, 1 / 60)
         return [(float(count), unit) for count, unit in zip(clock.groups(), units, strict=True) if count]
     if ISO.fullmatch(text):
