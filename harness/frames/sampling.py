@@ -23,13 +23,6 @@ def pick_each(*parts: tuple[np.ndarray, int]) -> np.ndarray:
     return np.unique(np.concatenate([pick(rows, limit) for rows, limit in parts]))
 
 
-def lots_by_value(paths: Sequence[Path], name: str) -> np.ndarray:
-    """For each row, an arbitrary number that rows with an equal value in the column `name` share."""
-    batches = (batch for path in paths for batch in pq.ParquetFile(path).iter_batches(columns=[name]))
-    hashes = (pd.util.hash_pandas_object(batch.column(0).to_pandas(), index=False) for batch in batches)
-    return ~np.concatenate([each.to_numpy().astype(np.uint32) for each in hashes])  # or 0 is always lowest
-
-
 def read_table_at(paths: Sequence[Path], rows: np.ndarray, columns: Sequence[str] | None = None) -> pa.Table:
     """The rows at the ascending positions `rows`, counted through `paths`, one row group at a time."""
     pieces = []

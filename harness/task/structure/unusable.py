@@ -63,7 +63,7 @@ def _is_placeholder(probe: Probe, name: str) -> bool:
     train, test = np.split(probe.codes(name), [len(probe.train)])
     if len(test) < MIN_TEST_ROWS or np.ptp(test) or test[0] < 0 or not np.ptp(train):
         return False
-    # A value that is common in the training rows too is a real one.
+    # A value that is common in the training rows too is left to `_is_filled_in`.
     return bool(np.mean(train == test[0]) < RARE) and _is_constant(probe.column(name).iloc[probe.test_rows])
 
 
